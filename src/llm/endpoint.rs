@@ -12,8 +12,6 @@ use super::{failure, response};
 use crate::config::models::Remote;
 use crate::error::{Context, Error, Kind, Result};
 
-const MAX_REDIRECTS: usize = 5;
-
 pub struct Endpoint {
     url: Url,
     /// The header, and where its key is configured.
@@ -107,22 +105,13 @@ impl Endpoint {
 }
 
 fn client(url: &Url) -> Result<Client> {
-    let origin = url.origin();
-    // A conversation is never sent on to another host, and other redirects would drop it.
-    let redirects = redirect::Policy::custom(move |attempt| {
-        let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
-        let stays = attempt.url().origin() == origin;
-        match keeps_body && stays && attempt.previous().len() <= MAX_REDIRECTS {
-            true => attempt.follow(),
-            false => attempt.stop(),
-        }
-    });
     let is_loopback = match url.host() {
         Some(Host::Ipv4(address)) => address.is_loopback(),
         Some(Host::Ipv6(address)) => address.is_loopback(),
         host => host == Some(Host::Domain("localhost")),
     };
-    let builder = crate::http::builder(url).redirect(redirects);
+    let builder = crate::http::builder(url)
+        .redirect(redirect::Policy::custom(crate::http::follow_within_origin));
     let builder = if is_loopback {
         builder.no_proxy()
     } else {

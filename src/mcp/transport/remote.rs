@@ -22,7 +22,6 @@ use crate::mcp::oauth::{Challenge, Tokens};
 pub const EVENT_STREAM: &str = "text/event-stream";
 pub const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
 const CHALLENGE_TIME: Duration = Duration::from_secs(30);
-const MAX_REDIRECTS: usize = 5;
 const SHOWN_BODY_CHARS: usize = 300;
 
 pub struct Remote {
@@ -55,7 +54,7 @@ impl Remote {
             headers.insert(name, value);
         }
         let client = crate::http::builder(&url)
-            .redirect(Policy::custom(follow_within_origin))
+            .redirect(Policy::custom(crate::http::follow_within_origin))
             .referer(false)
             .default_headers(headers.clone())
             .build()
@@ -177,16 +176,6 @@ impl Remote {
             text = text.replace(&format!("?{query}"), "");
         }
         format!(": {:.SHOWN_BODY_CHARS$}", crate::secret::redact(&text))
-    }
-}
-
-/// Another origin must not get our headers, and other statuses turn a POST into a GET.
-fn follow_within_origin(attempt: reqwest::redirect::Attempt<'_>) -> reqwest::redirect::Action {
-    let visited = attempt.previous();
-    let within = visited.iter().all(|u| u.origin() == attempt.url().origin());
-    match attempt.status().as_u16() {
-        307 | 308 if within && visited.len() <= MAX_REDIRECTS => attempt.follow(),
-        _ => attempt.stop(),
     }
 }
 
