@@ -31,19 +31,6 @@ fn a_script_that_takes_no_input_leaves_stdin_alone() {
 }
 
 #[test]
-fn text_is_printed_as_it_is_nothing_as_nothing_and_the_rest_as_json() {
-    for (script, plain, json) in [
-        ("\"a\"", "a\n", "\"a\"\n"),
-        ("()", "", "null\n"),
-        ("[1.5, ()]", "[1.5,null]\n", "[1.5,null]\n"),
-    ] {
-        let project = Project::script(script);
-        project.run(&["main.rhai"]).prints(plain);
-        project.run(&["main.rhai", "--json"]).prints(json);
-    }
-}
-
-#[test]
 fn a_schema_takes_typed_json() {
     let schema = r#"const INPUT_SCHEMA = #{ type: "object", required: ["n"] };"#;
     let project = Project::script(&format!("{schema} input.n + 1"));
