@@ -1,13 +1,14 @@
 //! One attempt at a run, as it is written.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pieces::pack_json;
-use super::writer::Durability;
+use super::writer::{Durability, OpenRun};
 use super::{JobId, Origin, RunId, Store, jobs, pack, unpack};
 use crate::digest::Digest;
 use crate::effect::{Json, Record, State, json_of, timestamp};
@@ -70,12 +71,13 @@ pub struct Journal {
     job: JobId,
     pub run: RunId,
     attempt: u32,
+    _open: Arc<OpenRun>,
 }
 
 impl Store {
     /// Begins an attempt, and gives what the earlier ones recorded.
     pub async fn begin(&self, new: NewRun) -> Result<(Journal, HashMap<Digest, Record>)> {
-        let job = new.job;
+        let (job, open) = (new.job, self.writer.open_run());
         let (run, attempt, history) = self.with(move |connection| begin(connection, new)).await?;
         let store = self.clone();
         Ok((
@@ -84,6 +86,7 @@ impl Store {
                 job,
                 run,
                 attempt,
+                _open: Arc::new(open),
             },
             history,
         ))

@@ -20,6 +20,8 @@ const HASH_DIGITS: usize = 32;
 /// Below these sizes, a piece's row and references cost more than they save.
 const LONG_STRING: usize = 256;
 const LONG_RUN: usize = 512;
+/// A shorter history is not cut: a new piece changes two pages of indexes, which is more to write.
+const LONG_TEXT: usize = 4 * LONG_RUN;
 
 pub fn pack(connection: &Connection, job: JobId, data: &impl Serialize) -> Result<String> {
     pack_json(connection, job, &Json::of(data))
@@ -54,7 +56,10 @@ struct Packer<'a> {
 impl Packer<'_> {
     fn write(&mut self, json: &[u8]) -> Result<()> {
         // A record's own fields seldom come again in the same combination.
-        let uncut_levels = usize::from(json.starts_with(b"{"));
+        let uncut_levels = match json.len() < LONG_TEXT {
+            true => usize::MAX,
+            false => usize::from(json.starts_with(b"{")),
+        };
         let mut open = Vec::new();
         let mut rest = json;
         while let Some(&byte) = rest.first() {

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
@@ -11,6 +12,9 @@ use tokio::sync::oneshot;
 
 use super::open;
 use crate::error::{Error, Kind, Result};
+
+/// How long a record waits for those of other runs. A commit costs more than all of its rows do.
+const LINGER: Duration = Duration::from_millis(2);
 
 /// What a commit must survive.
 #[derive(Clone, Copy, PartialEq)]
@@ -47,13 +51,65 @@ impl<T: Send, F: FnOnce(&Connection) -> Result<T> + Send> Task for Work<T, F> {
 struct Queue {
     tasks: Vec<Box<dyn Task>>,
     needs_fsync: bool,
+    /// How many of `tasks` somebody is waiting for.
+    awaited: usize,
+    /// Runs that have begun and not ended, each of which will soon have something to commit.
+    open_runs: usize,
+    /// Counts the times that the thread has emptied `tasks`.
+    round: u64,
+    is_called: bool,
+    is_due: bool,
     closing: bool,
+}
+
+impl Queue {
+    /// Not all of them, or one slow run would hold up each commit of the others.
+    fn has_most_runs(&self) -> bool {
+        self.awaited >= self.open_runs * 3 / 4
+    }
 }
 
 #[derive(Default)]
 struct Shared {
     queue: Mutex<Queue>,
     ready: Condvar,
+}
+
+impl Shared {
+    /// Has the thread commit after `wait`, unless it has taken that `round` by then.
+    fn commit_after(self: &Arc<Self>, round: u64, wait: impl Future + Send + 'static) {
+        let shared = Arc::clone(self);
+        tokio::spawn(async move {
+            wait.await;
+            let mut queue = shared.queue.lock();
+            if queue.round == round {
+                queue.is_due = true;
+                drop(queue);
+                shared.ready.notify_one();
+            }
+        });
+    }
+
+    fn note_waiting(self: &Arc<Self>, round: u64) {
+        let mut queue = self.queue.lock();
+        if queue.round != round {
+            return;
+        }
+        queue.awaited += 1;
+        if queue.has_most_runs() && !std::mem::replace(&mut queue.is_called, true) {
+            // Runs that are ready now get to add their records before the thread wakes.
+            self.commit_after(round, tokio::task::yield_now());
+        }
+    }
+}
+
+/// Counts a run as open until it is dropped.
+pub struct OpenRun(Arc<Shared>);
+
+impl Drop for OpenRun {
+    fn drop(&mut self) {
+        self.0.queue.lock().open_runs -= 1;
+    }
 }
 
 pub struct Writer {
@@ -70,6 +126,11 @@ impl Writer {
             shared: Arc::default(),
             thread: Mutex::default(),
         }
+    }
+
+    pub fn open_run(&self) -> OpenRun {
+        self.shared.queue.lock().open_runs += 1;
+        OpenRun(Arc::clone(&self.shared))
     }
 
     /// An error from `work` undoes the whole transaction, and is the error of all that shared it.
@@ -96,15 +157,14 @@ impl Writer {
                 reply,
             }));
         }
+        let (shared, round) = (Arc::clone(&self.shared), queue.round);
         if queue.tasks.len() == 1 {
-            // Runs that are ready now get to add their records before the thread wakes.
-            let shared = Arc::clone(&self.shared);
-            tokio::spawn(async move {
-                tokio::task::yield_now().await;
-                shared.ready.notify_one();
-            });
+            shared.commit_after(round, tokio::time::sleep(LINGER));
         }
-        async { answer.await.map_err(|_| closed())? }
+        async move {
+            shared.note_waiting(round);
+            answer.await.map_err(|_| closed())?
+        }
     }
 
     pub fn close(&self) {
@@ -134,7 +194,9 @@ fn serve(shared: &Shared, folder: Option<&Path>) {
         let mut queue = shared.queue.lock();
         shared
             .ready
-            .wait_while(&mut queue, |queue| queue.tasks.is_empty() && !queue.closing);
+            .wait_while(&mut queue, |queue| !queue.is_due && !queue.closing);
+        queue.round += 1;
+        (queue.awaited, queue.is_called, queue.is_due) = (0, false, false);
         let mut tasks = std::mem::take(&mut queue.tasks);
         let fsync = std::mem::take(&mut queue.needs_fsync);
         drop(queue);
