@@ -1,9 +1,11 @@
 //! What a run asks of the world, and what the journal keeps of it.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::digest::Digest;
+use crate::digest::{Digest, write_json};
 use crate::message::{ChatRequest, JsonMap};
 use crate::secret;
 
@@ -80,11 +82,13 @@ impl Effect<'_> {
 
 /// JSON on its way to the journal. It stays text, since a tree costs several times as much.
 #[derive(Clone, Debug, Serialize, serde::Deserialize)]
-pub struct Json(String);
+pub struct Json(Arc<String>);
 
 impl Json {
     pub fn of(data: &impl Serialize) -> Self {
-        Self(serde_json::to_string(data).expect("our data types have only string keys"))
+        let mut text = Vec::with_capacity(1024);
+        write_json(data, &mut text);
+        Self(Arc::new(String::from_utf8(text).expect("JSON is text")))
     }
 
     pub fn text(&self) -> &str {

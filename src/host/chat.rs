@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use super::Branch;
 use super::attempt::Patience;
+use super::perform::Kept;
 use crate::digest::Digest;
-use crate::effect::Effect;
+use crate::effect::{Effect, Json};
 use crate::error::{Error, Kind, Result};
 use crate::llm::{self, Model};
 use crate::message::{ChatRequest, Dialect, Message, Reply, Role, Usage};
@@ -101,7 +102,11 @@ impl Branch {
             }
             Ok(reply)
         };
-        let performed = self.perform(step, live).await;
+        let keep = |reply: &Reply| Kept {
+            json: Json::of(reply),
+            usage: reply.usage,
+        };
+        let performed = self.perform(step, live, keep).await;
         self.attempt.ui.show(Event::ModelFinished {
             result: performed.result.as_ref(),
             replayed: performed.replayed,

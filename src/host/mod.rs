@@ -61,6 +61,7 @@ pub struct Host {
     approved: Mutex<HashSet<(String, String)>>,
     approving: tokio::sync::Mutex<()>,
     throttle: throttle::Throttle,
+    last_listing: tools::LastListing,
     exporter: Option<trace::Exporter>,
     /// Latched, so that every run names the same figure.
     overspent: OnceLock<Error>,
@@ -102,6 +103,7 @@ impl Host {
             approved: Mutex::default(),
             approving: tokio::sync::Mutex::default(),
             throttle: throttle::Throttle::default(),
+            last_listing: tools::LastListing::default(),
             overspent: OnceLock::new(),
             drain_reason: OnceLock::new(),
             draining: CancellationToken::new(),

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::attempt::Patience;
+use super::perform::Kept;
 use super::{Branch, Function};
 use crate::digest::Digest;
 use crate::effect::{Effect, timestamp};
@@ -31,7 +32,7 @@ impl Branch {
     {
         let step = self.step(effect, class);
         let key = step.key;
-        self.perform(step, || live(key)).await.result
+        self.perform(step, || live(key), Kept::of).await.result
     }
 
     /// An effect that a script asks for as it is, so that recordings and the journal agree on it.

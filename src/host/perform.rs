@@ -2,8 +2,8 @@
 
 use std::pin::pin;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Branch;
@@ -47,10 +47,24 @@ impl Step<'_> {
     }
 }
 
-/// The part of a reply that `runs` adds up.
-#[derive(Deserialize)]
-struct Paid {
-    usage: Usage,
+/// A result as the journal takes it.
+pub(super) struct Kept {
+    pub json: Json,
+    pub usage: Usage,
+}
+
+impl Kept {
+    /// For a result that cost nothing.
+    pub fn of(result: &impl Serialize) -> Self {
+        Json::of(result).into()
+    }
+}
+
+impl From<Json> for Kept {
+    fn from(json: Json) -> Self {
+        let usage = Usage::default();
+        Self { json, usage }
+    }
 }
 
 /// Counts an effect as in flight until it is dropped.
@@ -87,9 +101,10 @@ impl Branch {
         &self,
         mut step: Step<'_>,
         live: impl Fn() -> F,
+        keep: impl Fn(&T) -> Kept,
     ) -> Performed<T>
     where
-        T: Serialize + DeserializeOwned,
+        T: DeserializeOwned,
         F: Future<Output = Result<T>>,
     {
         if let (Some(journal), Some(_)) = (&self.attempt.journal, &step.record) {
@@ -104,7 +119,7 @@ impl Branch {
                     break self.replay(&step, record);
                 }
                 Ok(Course::Supplied(result)) => break self.supply(&step, result).await,
-                Ok(Course::Live) => match self.go_live(&mut step, pin!(live())).await {
+                Ok(Course::Live) => match self.go_live(&mut step, pin!(live()), &keep).await {
                     Err(error) if step.record.is_some() && !error.stops_run() => {}
                     result => break result,
                 },
@@ -154,16 +169,17 @@ impl Branch {
 
     /// Records a result that a person gave in place of the call's.
     async fn supply<T: DeserializeOwned>(&self, step: &Step<'_>, result: Value) -> Result<T> {
-        self.record(step, State::Done, true, Json::of(&result))
+        self.record(step, State::Done, true, Kept::of(&result))
             .await?;
         read(result)
     }
 
     /// Leaves `step.record` set if the write is now in doubt.
-    async fn go_live<T: Serialize>(
+    async fn go_live<T>(
         &self,
         step: &mut Step<'_>,
         live: impl Future<Output = Result<T>> + Unpin,
+        keep: impl Fn(&T) -> Kept,
     ) -> Result<T> {
         let sent_before = step
             .record
@@ -179,7 +195,7 @@ impl Branch {
         let sending = step.is_write() && refusal.is_none();
         step.started = timestamp();
         if sending {
-            self.record(step, State::Sent, true, Json::of(&())).await?;
+            self.record(step, State::Sent, true, Kept::of(&())).await?;
         }
         let patience = if sending {
             Patience::Write
@@ -201,12 +217,12 @@ impl Branch {
             }
             Some(error) => (State::Failed, error.unanswered || error.kind == Kind::Tool),
         };
-        let recorded = result.as_ref().map_or_else(Json::of, Json::of);
+        let recorded = result.as_ref().map_or_else(Kept::of, keep);
         self.attempt.progress.lock().tally.live += usize::from(step.is_paid());
         if let Some(trace) = &self.attempt.trace {
             trace.effect(
                 &step.request.value(),
-                &recorded.value(),
+                &recorded.json.value(),
                 error,
                 step.started,
                 false,
@@ -217,7 +233,7 @@ impl Branch {
                 branch: self.line.name.clone(),
                 state,
                 write: Some(step.request.value()),
-                result: recorded.value(),
+                result: recorded.json.value(),
             });
         }
         let wrote = sent_before || sending && may_have_run;
@@ -242,24 +258,21 @@ impl Branch {
         self.may_start()
     }
 
-    async fn record(&self, step: &Step<'_>, state: State, wrote: bool, result: Json) -> Result<()> {
+    async fn record(&self, step: &Step<'_>, state: State, wrote: bool, result: Kept) -> Result<()> {
         let Some(journal) = &self.attempt.journal else {
             return Ok(());
         };
-        let paid = step
-            .is_chat
-            .then(|| serde_json::from_str::<Paid>(result.text()).ok());
         // A read may be sent again, and is committed no later than what follows it. Waiting for a
         // large one keeps the queue small.
-        let may_lag = step.class == Some(Class::Read) && result.text().len() < LARGE_RESULT;
+        let may_lag = step.class == Some(Class::Read) && result.json.text().len() < LARGE_RESULT;
         let committed = journal.record(Entry {
             key: step.key,
             branch: self.line.name.clone(),
             state,
             wrote,
-            usage: paid.flatten().map(|paid| paid.usage).unwrap_or_default(),
+            usage: result.usage,
             request: step.request.clone(),
-            result,
+            result: result.json,
             position: step.position,
             started: step.started,
         });

@@ -5,16 +5,31 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 
 use super::Branch;
 use super::attempt::Patience;
+use super::perform::Kept;
 use super::replay::Keys;
-use crate::effect::{Effect, json_of};
+use crate::effect::{Effect, Json, json_of};
 use crate::error::{Error, Kind, Result};
 use crate::mcp::{self, Caller};
 use crate::message::{ChatRequest, JsonMap, Reply};
 use crate::tool::{Class, Tool, ToolResult, Tools};
 use crate::ui::Event;
+
+/// Each row of a batch lists the same tools, which are written as JSON once.
+#[derive(Default)]
+pub(super) struct LastListing(Mutex<Option<(Tools, Json)>>);
+
+impl LastListing {
+    fn json(&self, tools: &Tools) -> Json {
+        let mut last = self.0.lock();
+        last.take_if(|(listed, _)| !Arc::ptr_eq(listed, tools));
+        let (_, json) = last.get_or_insert_with(|| (Arc::clone(tools), Json::of(tools)));
+        json.clone()
+    }
+}
 
 /// What a server asks during a call is journaled on a branch of that call's own.
 struct During<'a> {
@@ -47,9 +62,9 @@ impl Branch {
         let effect = Effect::ListTools { server };
         let listed = pin!(async {
             let step = self.step(effect, Some(Class::Read));
-            let performed = self
-                .perform(step, || self.attempt.host.pool.tools(server))
-                .await;
+            let host = &self.attempt.host;
+            let keep = |tools: &Tools| host.last_listing.json(tools).into();
+            let performed = self.perform(step, || host.pool.tools(server), keep).await;
             let tools = performed.result?;
             if performed.replayed {
                 self.attempt
@@ -136,7 +151,7 @@ impl Branch {
                 Ok(result)
             }
         };
-        let performed = self.perform(step, live).await;
+        let performed = self.perform(step, live, Kept::of).await;
         self.attempt.ui.show(Event::ToolFinished {
             tool,
             arguments,
