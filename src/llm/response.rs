@@ -1,10 +1,11 @@
 //! Reads an answer's body in bounded time.
 
+use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use reqwest::Response;
-use tokio::time::timeout;
+use tokio::time::{Sleep, sleep, timeout};
 
 use super::endpoint::connection_error;
 use super::reply::{Assembly, Decoder};
@@ -23,16 +24,24 @@ pub fn silent(limit: Duration) -> Error {
     error.with_hint("if the model is just slow, raise `timeout` in its block of mcp.json")
 }
 
-async fn next(answer: &mut Response, patience: Duration) -> Result<Option<Bytes>> {
-    let bytes = timeout(patience, answer.chunk()).await;
-    bytes
-        .map_err(|_| silent(patience))?
-        .map_err(connection_error)
+/// Putting one `alarm` back costs less than setting a new one for each token.
+async fn next(
+    answer: &mut Response,
+    patience: Duration,
+    mut alarm: Pin<&mut Sleep>,
+) -> Result<Option<Bytes>> {
+    alarm.as_mut().reset(tokio::time::Instant::now() + patience);
+    tokio::select! {
+        biased;
+        bytes = answer.chunk() => bytes.map_err(connection_error),
+        () = alarm => Err(silent(patience)),
+    }
 }
 
 pub async fn read(mut answer: Response, patience: Duration, into: &mut Assembly<'_>) -> Result<()> {
     let mut decoder = Decoder::default();
     let mut idle_since = None;
+    let mut alarm = pin!(sleep(patience));
     while !into.has_ended() {
         let limit = match into.is_whole() {
             true => USAGE_WAIT,
@@ -40,7 +49,7 @@ pub async fn read(mut answer: Response, patience: Duration, into: &mut Assembly<
         };
         let bytes = match idle_since.is_some_and(|since: Instant| since.elapsed() > limit) {
             true => Err(silent(limit)),
-            false => next(&mut answer, patience.min(limit)).await,
+            false => next(&mut answer, patience.min(limit), alarm.as_mut()).await,
         };
         match bytes {
             Ok(Some(bytes)) => match decoder.feed(&bytes, into)? {

@@ -8,7 +8,7 @@ mod live;
 mod thinking;
 
 use calls::{Calls, Fragment};
-use chunk::{CallDelta, Chunk, Counts, Delta, Few, Part, Raw};
+use chunk::{CallDelta, Chunk, Counts, Delta, Few, Part, Preamble, Raw};
 pub use decode::Decoder;
 use live::Live;
 
@@ -51,6 +51,7 @@ pub struct Assembly<'a> {
     offer: Offer<'a>,
     ui: &'a dyn Ui,
     live: Live,
+    preamble: Preamble,
     text: String,
     reasoning: String,
     calls: Calls,
@@ -70,6 +71,7 @@ impl<'a> Assembly<'a> {
             offer,
             ui,
             live: Live::default(),
+            preamble: Preamble::default(),
             text: String::new(),
             reasoning: String::new(),
             calls: Calls::default(),
@@ -110,8 +112,16 @@ impl<'a> Assembly<'a> {
         if !data.starts_with('{') {
             return Ok(());
         }
+        let mut preamble = std::mem::take(&mut self.preamble);
+        let chunk = serde_json::from_str(preamble.skip(data));
+        self.chunk(&chunk.map_err(|cause| Unreadable(cause, data))?, data)?;
+        self.preamble = preamble;
+        Ok(())
+    }
+
+    /// `data` is the text that `chunk` was read from.
+    fn chunk(&mut self, chunk: &Chunk, data: &str) -> Result<()> {
         let unreadable = |cause| Unreadable(cause, data);
-        let chunk: Chunk = serde_json::from_str(data).map_err(unreadable)?;
         let mut choices = chunk.choices.iter().flat_map(|choices| &choices.0);
         if chunk.error.says_something() || chunk.object.json() == Some("\"error\"") {
             return Err(failure::in_reply(data));
