@@ -148,7 +148,7 @@ impl Job {
         }
     }
 
-    /// The future is not `Send`; commands run inside a `LocalSet`, on one thread.
+    /// The future is not `Send`; commands run on one thread.
     pub async fn run(&self, script: &Script, start: Start) -> Outcome {
         self.record(script, start)
             .await

@@ -6,14 +6,9 @@ use crate::error::{Context, Kind, Result};
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build();
+        .build_local(tokio::runtime::LocalOptions::default());
     let runtime = runtime.context(Kind::Limit, || "cannot start".into())?;
-    let tasks = tokio::task::LocalSet::new();
-    let output = tasks.block_on(&runtime, work);
-    {
-        let _runtime = runtime.enter();
-        drop(tasks);
-    }
+    let output = runtime.block_on(work);
     // A read of stdin cannot be cancelled.
     runtime.shutdown_background();
     Ok(output)
