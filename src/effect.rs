@@ -95,6 +95,11 @@ impl Json {
         &self.0
     }
 
+    /// Whether a clone of it is kept elsewhere.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+
     pub fn value(&self) -> Value {
         serde_json::from_str(&self.0).unwrap_or_default()
     }

@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::pieces::pack_json;
+use super::pieces::{pack_json, pack_shared};
 use super::writer::{Durability, OpenRun};
 use super::{JobId, Origin, RunId, Store, jobs, pack, unpack};
 use crate::digest::Digest;
@@ -171,7 +171,7 @@ impl Journal {
                 entry.state,
                 entry.wrote,
                 pack_json(connection, job, &entry.request)?,
-                pack_json(connection, job, &entry.result)?,
+                pack_shared(connection, job, &entry.result)?,
                 attempt,
                 entry.position,
                 entry.started,

@@ -2,6 +2,7 @@
 //! A history that has grown by one message therefore costs one message, however often it is stored.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::io::Write;
 
 use rusqlite::{Connection, params};
@@ -25,6 +26,33 @@ const LONG_TEXT: usize = 4 * LONG_RUN;
 
 pub fn pack(connection: &Connection, job: JobId, data: &impl Serialize) -> Result<String> {
     pack_json(connection, job, &Json::of(data))
+}
+
+thread_local! {
+    /// What [`pack_shared`] last packed on this thread, which has one connection.
+    static SHARED: RefCell<Option<(JobId, Json, String)>> = const { RefCell::new(None) };
+}
+
+/// [`pack_json`], for a text that a job's runs may have in common, as a batch's rows do their tools.
+pub fn pack_shared(connection: &Connection, job: JobId, json: &Json) -> Result<String> {
+    if !json.is_shared() {
+        return pack_json(connection, job, json);
+    }
+    SHARED.with_borrow_mut(|last| match last {
+        Some((owner, text, packed)) if *owner == job && text.text() == json.text() => {
+            Ok(packed.clone())
+        }
+        _ => {
+            let packed = pack_json(connection, job, json)?;
+            *last = Some((job, json.clone(), packed.clone()));
+            Ok(packed)
+        }
+    })
+}
+
+/// Call when a transaction is undone, and its pieces with it.
+pub fn forget_shared() {
+    SHARED.take();
 }
 
 pub fn pack_json(connection: &Connection, job: JobId, json: &Json) -> Result<String> {

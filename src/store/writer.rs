@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use rusqlite::Connection;
 use tokio::sync::oneshot;
 
-use super::open;
+use super::{open, pieces};
 use crate::error::{Error, Kind, Result};
 
 /// How long a record waits for those of other runs. A commit costs more than all of its rows do.
@@ -207,6 +207,9 @@ fn serve(shared: &Shared, folder: Option<&Path>) {
             Ok(connection) => commit(connection, &mut tasks, fsync),
             Err(error) => Err(error.clone()),
         };
+        if committed.is_err() {
+            pieces::forget_shared();
+        }
         let committed = committed.map_err(|error| explain(error, folder));
         for task in tasks {
             task.answer(&committed);
