@@ -13,7 +13,14 @@ use crate::error::{Context, Error, Kind, Result};
 const FILE: &str = "store.sqlite";
 
 /// In order. The file's `user_version` is how many it has had. A released one is never edited.
-const MIGRATIONS: &[(&str, &str)] = &[("first tables", include_str!("schema.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("first tables", include_str!("schema.sql")),
+    // The Temporal queue that has the run's attempt, until it is collected.
+    (
+        "rows that are away",
+        "ALTER TABLE runs ADD COLUMN away TEXT",
+    ),
+];
 
 /// A shorter log is left for the next command: folding it in costs more than a short run does.
 const LOG_WORTH_FOLDING: u64 = 512 << 10;

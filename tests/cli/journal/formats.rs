@@ -56,8 +56,17 @@ fn move_store(project: &Project, from: &str, to: &str) {
 
 #[test]
 fn format_1_replays() {
+    replays("tests/fixtures/format-1");
+}
+
+#[test]
+fn format_2_replays() {
+    replays("tests/fixtures/format-2");
+}
+
+fn replays(fixture: &str) {
     let model = MockModel::replies([]);
-    let project = project(&repository("tests/fixtures/format-1"), &model);
+    let project = project(&repository(fixture), &model);
     move_store(&project, PROJECT, &folder(&project));
 
     let resumed = project.run(&["resume", "1", "--answer", "yes"]).json();
