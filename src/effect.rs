@@ -166,7 +166,7 @@ pub enum State {
 }
 
 /// What an earlier attempt recorded of one effect.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, serde::Deserialize)]
 pub struct Record {
     pub branch: String,
     pub state: State,

@@ -19,6 +19,8 @@ mod script;
 mod secret;
 mod signal;
 mod store;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod terminal;
 mod tool;
 mod ui;

@@ -4,18 +4,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use crate::digest::Digest;
 use crate::effect::{Json, json_of};
 use crate::error::{Error, Kind, Result};
-use crate::host::tape::Tape;
-use crate::host::{Answer, Host, Setup, Tally};
+use crate::host::{Answer, Host, Setup, Steering, Tally};
 use crate::message::{Attachment, Usage};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
 use crate::store::{JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
-use crate::ui::Ui;
 
 /// Runs that belong together, such as a chat's turns or a batch's rows.
 pub struct Job {
@@ -40,16 +37,7 @@ pub struct Start {
     pub again: Option<RunId>,
     /// In a batch: what goes into `runs.row_key` and `runs.version`.
     pub row: Option<(Digest, Digest)>,
-    pub answer: Option<Answer>,
-    /// `--repeat-writes`, for this run alone.
-    pub repeat_writes: bool,
-    pub tape: Option<Arc<Tape>>,
-    /// Stops the run at once, with `Kind::Interrupted`.
-    pub cancel: CancellationToken,
-    /// The same, once nothing is in flight.
-    pub wind_down: CancellationToken,
-    /// In place of the host's.
-    pub ui: Option<Arc<dyn Ui>>,
+    pub steering: Steering,
 }
 
 /// What `resume` says of one row of a batch, and of no other.
@@ -71,6 +59,19 @@ pub struct Outcome {
     /// Model and tool calls that were answered from the journal.
     pub replayed: usize,
     pub live: usize,
+}
+
+impl Outcome {
+    pub fn without_calls(run: Option<RunId>, value: Result<Value>) -> Self {
+        Self {
+            run,
+            value,
+            state: None,
+            usage: Usage::default(),
+            replayed: 0,
+            live: 0,
+        }
+    }
 }
 
 impl Job {
@@ -152,14 +153,7 @@ impl Job {
     pub async fn run(&self, script: &Script, start: Start) -> Outcome {
         self.record(script, start)
             .await
-            .unwrap_or_else(|error| Outcome {
-                run: None,
-                value: Err(error),
-                state: None,
-                usage: Usage::default(),
-                replayed: 0,
-                live: 0,
-            })
+            .unwrap_or_else(|error| Outcome::without_calls(None, Err(error)))
     }
 
     async fn record(&self, script: &Script, start: Start) -> Result<Outcome> {
@@ -180,14 +174,9 @@ impl Job {
         });
         let (journal, history) = begun.await?.unzip();
         let setup = Setup {
-            journal: journal.clone(),
+            journal: journal.clone().map(|journal| Arc::new(journal) as _),
             history: history.unwrap_or_default(),
-            answer: start.answer,
-            repeat_writes: start.repeat_writes,
-            tape: start.tape,
-            cancel: start.cancel,
-            wind_down: start.wind_down,
-            ui: start.ui,
+            steering: start.steering,
         };
         let keep_state = inputs.state.is_some();
         let inputs = Inputs {

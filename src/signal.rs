@@ -1,11 +1,14 @@
-//! Ctrl-C and termination. Either ends the command, unless a mode has claimed Ctrl-C for itself.
+//! Ctrl-C and termination. Either ends the command, unless a mode has claimed it for itself.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use tokio::sync::Notify;
 
 static CLAIMS: AtomicUsize = AtomicUsize::new(0);
 static PRESSED: Notify = Notify::const_new();
+static TERMINATION_IS_CLAIMED: AtomicBool = AtomicBool::new(false);
+static TERMINATED: Notify = Notify::const_new();
+const TERMINATED_CODE: u8 = 143;
 
 /// While one exists, Ctrl-C goes to [`CtrlC::pressed`] and does not end the command.
 pub struct CtrlC(());
@@ -26,6 +29,15 @@ impl Drop for CtrlC {
     fn drop(&mut self) {
         CLAIMS.fetch_sub(1, Ordering::Relaxed);
     }
+}
+
+/// Waits for a SIGTERM, which then does not end the command, and gives the exit code for it. A
+/// second one does end it.
+#[cfg(feature = "temporal")]
+pub async fn first_termination() -> u8 {
+    TERMINATION_IS_CLAIMED.store(true, Ordering::Relaxed);
+    TERMINATED.notified().await;
+    TERMINATED_CODE
 }
 
 /// Acts as Ctrl-C does, for a terminal in raw mode, which sends a key in place of the signal.
@@ -59,8 +71,17 @@ pub async fn ending() -> u8 {
 async fn termination() -> u8 {
     use tokio::signal::unix::{SignalKind, signal};
     let received = async |kind| signal(kind).ok()?.recv().await;
+    let unclaimed_termination = async {
+        let mut signals = signal(SignalKind::terminate()).ok()?;
+        signals.recv().await?;
+        if TERMINATION_IS_CLAIMED.load(Ordering::Relaxed) {
+            TERMINATED.notify_one();
+            signals.recv().await?;
+        }
+        Some(())
+    };
     tokio::select! {
-        Some(()) = received(SignalKind::terminate()) => 143,
+        Some(()) = unclaimed_termination => TERMINATED_CODE,
         Some(()) = received(SignalKind::hangup()) => 129,
         else => std::future::pending().await,
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use super::Command;
 use crate::error::Result;
 use crate::modes::batch::{self, Options, Setting};
+use crate::ui::{Event, Ui};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -15,6 +16,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
+    let flags = &command.flags;
+    let names_own = flags.model.is_some() || flags.base_url.is_some() || !flags.servers.is_empty();
+    if args.options.temporal.is_some() && names_own {
+        let warning = "--model, --base-url and --server do not travel: each worker uses its own";
+        command.terminal.show(Event::Warning(warning));
+    }
     let setting = Setting {
         script: command.load(&args.script)?,
         host: command.host()?,

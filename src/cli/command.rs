@@ -123,12 +123,28 @@ impl Command {
             repeat_writes: self.flags.repeat_writes,
             vars: vars.collect(),
             arguments: self.arguments.clone(),
+            is_worker: false,
         };
         let host = Host::new(config, store, self.terminal.clone(), settings)?;
         // This also opens the store, beside whatever the command does first.
         host.store.prune_if_due();
         self.started.borrow_mut().hosts.push(Arc::clone(&host));
         Ok(host)
+    }
+
+    /// Makes hosts that store nothing, each with settings of its own.
+    #[cfg(feature = "temporal")]
+    pub fn host_maker(&self) -> impl Fn(Settings) -> Result<Arc<Host>> + use<> {
+        let command = self.inner(self.flags.clone(), Vec::new(), true);
+        move |settings| {
+            let ui = command.terminal.clone();
+            let host = Host::new(command.config()?, Store::new(None), ui, settings)?;
+            let hosts = &mut command.started.borrow_mut().hosts;
+            // Whoever has let go of one has shut it down.
+            hosts.retain(|host| Arc::strong_count(host) > 1);
+            hosts.push(Arc::clone(&host));
+            Ok(host)
+        }
     }
 
     pub fn engine(&self) -> &Engine {

@@ -14,6 +14,7 @@ mod script;
 mod serve;
 mod test;
 mod tools;
+mod worker;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -46,7 +47,7 @@ pub struct Cli {
 #[derive(clap::Subcommand)]
 enum Subcommand {
     /// Run a script for each row of a file
-    Batch(batch::Args),
+    Batch(Box<batch::Args>),
     /// Show what the servers offer
     Tools(tools::Args),
     /// Call one tool, with no model
@@ -63,6 +64,8 @@ enum Subcommand {
     Serve(serve::Args),
     /// Log in to a remote server
     Login(login::Args),
+    /// Take rows of batches that were started with --temporal
+    Worker(worker::Args),
     /// Write a starter project
     Init(init::Args),
     /// Write completions for a shell
@@ -98,7 +101,7 @@ pub fn main() -> ExitCode {
     let arguments = words.iter().map(|word| word.to_string_lossy().into_owned());
     let many_runs = matches!(
         cli.subcommand,
-        Some(Subcommand::Batch(_) | Subcommand::Serve(_))
+        Some(Subcommand::Batch(_) | Subcommand::Serve(_) | Subcommand::Worker(_))
     );
     let command = Command::new(cli.flags.clone(), arguments.collect(), many_runs);
     let code = crate::runtime::block_on(async {
@@ -120,7 +123,7 @@ pub fn main() -> ExitCode {
 async fn run(cli: Cli, command: &Command) -> Result<u8> {
     match cli.subcommand {
         None => script::run(cli.script, command).await,
-        Some(Subcommand::Batch(args)) => batch::run(args, command).await,
+        Some(Subcommand::Batch(args)) => batch::run(*args, command).await,
         Some(Subcommand::Tools(args)) => tools::run(args, command).await,
         Some(Subcommand::Call(args)) => call::run(args, command).await,
         Some(Subcommand::Check(args)) => check::run(args, command).await,
@@ -129,6 +132,7 @@ async fn run(cli: Cli, command: &Command) -> Result<u8> {
         Some(Subcommand::Resume(args)) => resume::run(args, command).await,
         Some(Subcommand::Serve(args)) => serve::run(args, command).await,
         Some(Subcommand::Login(args)) => login::run(args, command).await,
+        Some(Subcommand::Worker(args)) => worker::run(args, command).await,
         Some(Subcommand::Init(args)) => init::run(args, command).await,
         Some(Subcommand::Completions(args)) => completions::run(args, command).await,
     }

@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::digest::Digest;
 use crate::effect::State;
 use crate::error::{Context, Error, Kind, Result};
-use crate::host::{Answer, awaited};
+use crate::host::{Answer, Steering, awaited};
 use crate::modes::once::Attended;
 use crate::run::{Job, JobKind, Resumed, Start};
 use crate::secret;
@@ -93,7 +93,7 @@ async fn read(id: RunId, store: &Store) -> Result<StoredRun> {
 
 async fn run_batch((earlier, command): (Cli, Command)) -> Result<u8> {
     match earlier.subcommand {
-        Some(Subcommand::Batch(args)) => batch::run(args, &command).await,
+        Some(Subcommand::Batch(args)) => batch::run(*args, &command).await,
         _ => Err(Error::new(
             Kind::Store,
             "the batch's stored command line is damaged",
@@ -140,7 +140,10 @@ async fn resume_run(
         attachments: run.inputs.attachments,
         state: run.inputs.state,
         again: Some(id),
-        answer,
+        steering: Steering {
+            answer,
+            ..Steering::default()
+        },
         ..Start::default()
     };
     let attended = Attended {

@@ -16,12 +16,12 @@ use crate::effect::Record;
 use crate::error::{Error, Kind, Result};
 use crate::mcp::OwnConnections;
 use crate::message::Usage;
-use crate::store::Journal;
+use crate::store::Recorder;
 use crate::tool::Tools;
 use crate::ui::{Event, Ui};
 
 /// What `resume --answer` says, and to which question or call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Answer {
     pub to: Digest,
     pub text: String,
@@ -29,8 +29,14 @@ pub struct Answer {
 
 #[derive(Default)]
 pub struct Setup {
-    pub journal: Option<Journal>,
+    pub journal: Option<Arc<dyn Recorder>>,
     pub history: HashMap<Digest, Record>,
+    pub steering: Steering,
+}
+
+/// What a mode says of one attempt.
+#[derive(Default)]
+pub struct Steering {
     pub answer: Option<Answer>,
     /// `--repeat-writes`, for this run alone.
     pub repeat_writes: bool,
@@ -39,6 +45,7 @@ pub struct Setup {
     pub cancel: CancellationToken,
     /// Stops the run as soon as nothing is in flight.
     pub wind_down: CancellationToken,
+    /// In place of the host's.
     pub ui: Option<Arc<dyn Ui>>,
 }
 
@@ -54,7 +61,7 @@ pub struct Tally {
 pub(super) struct Attempt {
     pub host: Arc<Host>,
     pub ui: Arc<dyn Ui>,
-    pub journal: Option<Journal>,
+    pub journal: Option<Arc<dyn Recorder>>,
     pub tape: Option<Arc<Tape>>,
     pub trace: Option<Trace>,
     pub repeat_writes: bool,
@@ -108,22 +115,28 @@ pub(super) enum Patience {
 }
 
 impl Host {
+    /// Whether a person has said so, of this run or of the whole command.
+    pub fn may_repeat_writes(&self, steering: &Steering) -> bool {
+        steering.repeat_writes || self.settings.repeat_writes
+    }
+
     /// The root branch of a new attempt.
     pub fn begin(self: &Arc<Self>, setup: Setup) -> Branch {
+        let steering = setup.steering;
         let attempt = Attempt {
             host: Arc::clone(self),
-            ui: setup.ui.unwrap_or_else(|| Arc::clone(&self.ui)),
+            repeat_writes: self.may_repeat_writes(&steering),
+            ui: steering.ui.unwrap_or_else(|| Arc::clone(&self.ui)),
             journal: setup.journal,
-            tape: setup.tape,
-            repeat_writes: setup.repeat_writes || self.settings.repeat_writes,
+            tape: steering.tape,
             trace: self.exporter.as_ref().map(|exporter| exporter.trace()),
             connections: OwnConnections::default(),
-            cancel: setup.cancel,
-            wind_down: setup.wind_down,
+            cancel: steering.cancel,
+            wind_down: steering.wind_down,
             halt: OnceLock::new(),
             progress: Mutex::new(Progress {
                 history: History::new(setup.history),
-                answer: setup.answer,
+                answer: steering.answer,
                 ..Progress::default()
             }),
         };
@@ -213,7 +226,7 @@ impl Branch {
     }
 
     pub(super) fn run_id(&self) -> Option<crate::store::RunId> {
-        self.attempt.journal.as_ref().map(|journal| journal.run)
+        self.attempt.journal.as_ref().map(|journal| journal.run())
     }
 
     /// The script has gone on from this branch's failures, so they are replayed from now on.

@@ -48,7 +48,7 @@ impl Branch {
     pub(super) async fn answer(&self, mut request: ChatRequest) -> Result<Reply> {
         let host = &self.attempt.host;
         let model = match &request.model {
-            Some(name) => host.models.get(Some(name))?,
+            Some(name) => host.named_model(name)?,
             None => host.default_model()?,
         };
         request.model = Some(model.name.clone());

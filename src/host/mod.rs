@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub use attempt::{Answer, Branch, Setup, Tally};
+pub use attempt::{Answer, Branch, Setup, Steering, Tally};
 pub use budget::Budget;
 pub use doubt::awaited;
 
@@ -40,6 +40,8 @@ pub struct Settings {
     /// Approves every tool that requires confirmation.
     pub yes: bool,
     pub repeat_writes: bool,
+    /// The script is someone else's, and the store is not theirs.
+    pub is_worker: bool,
     pub vars: crate::message::JsonMap,
     /// The command line, which `resume` starts from.
     pub arguments: Vec<String>,
@@ -55,6 +57,8 @@ pub struct Host {
     pub vars: Arc<Value>,
     pub settings: Settings,
     spent: Mutex<Usage>,
+    /// By other machines, on the same budget.
+    spent_elsewhere: Mutex<Usage>,
     deadline: Option<tokio::time::Instant>,
     chosen_model: Mutex<Option<String>>,
     /// Tools that were approved for the whole chat, by server and name.
@@ -97,6 +101,7 @@ impl Host {
             ui,
             vars: Arc::new(vars.into()),
             spent: Mutex::default(),
+            spent_elsewhere: Mutex::default(),
             deadline: settings.budget.deadline(),
             settings,
             chosen_model: Mutex::default(),
@@ -116,7 +121,34 @@ impl Host {
 
     /// What has been paid for since the command began.
     pub fn spent(&self) -> Usage {
+        let mut spent = self.spent_here();
+        spent += *self.spent_elsewhere.lock();
+        spent
+    }
+
+    pub fn spent_here(&self) -> Usage {
         *self.spent.lock()
+    }
+
+    #[cfg(feature = "temporal")]
+    pub fn update_spent_elsewhere(&self, update: impl FnOnce(&mut Usage)) {
+        update(&mut self.spent_elsewhere.lock());
+    }
+
+    /// The model that a script names. A worker has only its own, since a name can be a folder or a
+    /// download.
+    fn named_model(&self, name: &str) -> Result<Arc<llm::Model>> {
+        if self.settings.is_worker && !self.models.names().iter().any(|known| known == name) {
+            let default = self.default_model().ok().filter(|model| model.name == name);
+            return default.ok_or_else(|| {
+                Error::new(
+                    crate::Kind::Config,
+                    format!("this worker has no model {name}"),
+                )
+                .with_hint("add it to `models` in the worker's mcp.json")
+            });
+        }
+        self.models.get(Some(name))
     }
 
     /// The model that `llm.chat` uses when the script names none.
@@ -160,6 +192,13 @@ impl Host {
         };
         let drained = self.drain_reason.get().cloned();
         drained.or_else(|| self.out_of_time()).or_else(spent)
+    }
+
+    /// Whether a run ended with `error` only because nothing new goes live.
+    pub fn is_drain(&self, error: &Error) -> bool {
+        let is_reason =
+            |reason: Error| (reason.kind, &reason.message) == (error.kind, &error.message);
+        error.kind == crate::Kind::Interrupted || self.drained().is_some_and(is_reason)
     }
 
     fn out_of_time(&self) -> Option<Error> {

@@ -12,8 +12,9 @@ use super::perform::Kept;
 use super::{Branch, Function};
 use crate::digest::Digest;
 use crate::effect::{Effect, timestamp};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::message::{JsonMap, Message};
+use crate::store::Store;
 use crate::tool::{Class, Prompt, Resource, ToolResult};
 use crate::ui::{Question, yes_or_no};
 
@@ -124,7 +125,7 @@ impl Branch {
         self.direct(Effect::Confirm { question }, None, live).await
     }
 
-    fn unanswered(&self, key: Digest, question: &str, answer: &str) -> crate::Error {
+    fn unanswered(&self, key: Digest, question: &str, answer: &str) -> Error {
         let message = format!("a question is waiting for an answer: {question}");
         self.halt(message, Some(key), |resume| {
             format!("answer it with `{resume} --answer {answer}`")
@@ -137,15 +138,26 @@ impl Branch {
             .keys
             .lock()
             .note_write(Digest::of_json(&text.into()));
-        let live = |_| self.attempt.host.store.save_memory(text);
+        let live = |_| async { self.memories()?.save_memory(text).await };
         self.direct(Effect::SaveMemory { text }, None, live).await
     }
 
     /// The best notes first.
     pub async fn search_memory(&self, query: &str, count: usize) -> Result<Vec<String>> {
-        let live = |_| self.attempt.host.store.search_memory(query, count);
+        let live = |_| async { self.memories()?.search_memory(query, count).await };
         self.direct(Effect::SearchMemory { query, count }, READ, live)
             .await
+    }
+
+    fn memories(&self) -> Result<&Store> {
+        let host = &self.attempt.host;
+        if host.settings.is_worker {
+            let message = "`memory` stays on the submitter's machine, so a worker has none";
+            return Err(Error::new(Kind::Config, message).with_hint(
+                "keep the notes in an MCP server, or run the batch without --temporal",
+            ));
+        }
+        Ok(&host.store)
     }
 
     /// Seconds since the Unix epoch.

@@ -275,6 +275,7 @@ impl Branch {
             result: result.json,
             position: step.position,
             started: step.started,
+            elapsed: timestamp() - step.started,
         });
         match may_lag {
             true => Ok(()),

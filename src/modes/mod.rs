@@ -7,3 +7,5 @@ pub mod once;
 mod recording;
 pub mod serve;
 pub mod test;
+#[cfg(feature = "temporal")]
+pub mod worker;

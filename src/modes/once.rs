@@ -75,7 +75,7 @@ impl Once {
                 again: again.filter(|_| !fresh),
                 ..Start::default()
             };
-            let wind_down = start.wind_down.clone();
+            let wind_down = start.steering.wind_down.clone();
             let mut run = std::pin::pin!(attended.run(&script, start));
             // A save lets the calls in flight finish, since they are paid for.
             let (code, run) = tokio::select! {
@@ -120,8 +120,11 @@ impl Attended<'_> {
             .record
             .map(|file| Recorder::new(file, script.path(), Situation::of(&start, &self.job.vars)));
         let recorder = recorder.transpose()?;
-        start.tape = recorder.as_ref().map(Recorder::tape);
-        let (cancel, wind_down) = (start.cancel.clone(), start.wind_down.clone());
+        start.steering.tape = recorder.as_ref().map(Recorder::tape);
+        let (cancel, wind_down) = (
+            start.steering.cancel.clone(),
+            start.steering.wind_down.clone(),
+        );
         let (is_repeat, began) = (start.again.is_some(), Instant::now());
 
         let mut run = std::pin::pin!(self.job.run(script, start));

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::effect::json_of;
 use crate::error::{Context, Error, Kind, Result};
+use crate::host::Steering;
 use crate::host::tape::{Take, Tape};
 use crate::message::Attachment;
 use crate::run::Start;
@@ -71,7 +72,10 @@ impl Situation {
             input: self.input,
             attachments: self.attachments,
             state: Some(self.state),
-            tape: Some(tape),
+            steering: Steering {
+                tape: Some(tape),
+                ..Steering::default()
+            },
             ..Start::default()
         }
     }

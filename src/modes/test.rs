@@ -66,7 +66,7 @@ impl Tester<'_> {
         let job = self.job(script.path(), &recording.situation.vars).await?;
         let mut start = recording.situation.start(Arc::clone(&tape));
         if !self.host.ui.verbose() {
-            start.ui = Some(Arc::new(Silent));
+            start.steering.ui = Some(Arc::new(Silent));
         }
         let value = job.run(&script, start).await.value;
 

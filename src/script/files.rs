@@ -83,6 +83,22 @@ impl Files {
         read.flatten().collect()
     }
 
+    #[cfg(feature = "temporal")]
+    pub fn texts(&self) -> Vec<(String, String)> {
+        let seen = self.seen.lock();
+        let text = |f: &Seen| {
+            Some((
+                f.path.display().to_string(),
+                f.text.as_ref().ok()?.to_string(),
+            ))
+        };
+        seen.iter().filter_map(text).collect()
+    }
+
+    pub fn is_on_disk(&self) -> bool {
+        self.bundle.is_none()
+    }
+
     /// Every path on the disk that was asked for, whether or not it could be read.
     pub fn paths(&self) -> Vec<PathBuf> {
         if self.bundle.is_some() {

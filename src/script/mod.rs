@@ -13,6 +13,8 @@ mod imports;
 mod lending;
 mod limits;
 mod live;
+#[cfg(feature = "temporal")]
+mod luggage;
 mod manual;
 mod program;
 mod survey;

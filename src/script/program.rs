@@ -211,7 +211,10 @@ pub fn read(files: &Files, path: &Path, what: &str, kind: Kind) -> Result<Arc<st
             return Error::new(kind, format!("cannot read the {what} {shown}: {cause}"));
         }
         let mut error = Error::new(kind, format!("there is no {what} {shown}"));
-        error.hint = files::suggest(path);
+        error.hint = match files.is_on_disk() {
+            true => files::suggest(path),
+            false => Some("a file whose name is computed reaches a worker by --send".into()),
+        };
         error
     })
 }

@@ -15,6 +15,12 @@ const EXTENSIONS: [&str; 4] = ["md", "txt", "j2", "jinja"];
 /// The file name of a template that is given as text.
 const INLINE: &str = "<template>";
 
+/// Whether `name` ends as that of a template's file does.
+pub fn has_extension(name: &str) -> bool {
+    let (_, ending) = name.rsplit_once('.').unwrap_or_default();
+    EXTENSIONS.iter().any(|e| e.eq_ignore_ascii_case(ending))
+}
+
 /// The templates of one version of a script.
 pub struct Templates {
     files: Arc<Files>,
@@ -82,9 +88,7 @@ impl Templates {
     }
 
     fn find_file(&self, template: &str, callers: &[&Path]) -> Result<Option<PathBuf>> {
-        let (_, ending) = template.rsplit_once('.').unwrap_or_default();
-        let has_extension = EXTENSIONS.iter().any(|e| e.eq_ignore_ascii_case(ending));
-        if !has_extension || template.contains(['\n', '{']) {
+        if !has_extension(template) || template.contains(['\n', '{']) {
             return Ok(None);
         }
         let mut paths = callers.iter().map(|caller| files::beside(caller, template));

@@ -45,6 +45,15 @@ impl Store {
         })
         .await
     }
+
+    /// The Temporal queue that has the row's last attempt, if that has not come back.
+    pub async fn away(&self, run: RunId) -> Result<Option<String>> {
+        self.with(move |connection| {
+            let mut find = connection.prepare_cached("SELECT away FROM runs WHERE id = ?")?;
+            Ok(find.query_row([run], |row| row.get(0))?)
+        })
+        .await
+    }
 }
 
 /// A private database that overflows a small cache into a temporary file, and goes with us.

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -53,6 +55,7 @@ pub struct NewRun {
 }
 
 /// One live effect, at one stage.
+#[derive(Serialize, Deserialize)]
 pub struct Entry {
     pub key: Digest,
     pub branch: String,
@@ -62,16 +65,32 @@ pub struct Entry {
     pub result: Json,
     pub position: u32,
     pub started: i64,
+    pub elapsed: i64,
     pub usage: Usage,
+}
+
+/// Where an attempt's effects are written: this store, or the lease of a worker's row.
+pub trait Recorder: Send + Sync {
+    fn run(&self) -> RunId;
+
+    /// A write's intent is safe from any crash once the future is ready. Other entries are queued
+    /// at once, so their future may be dropped.
+    fn record(&self, entry: Entry) -> BoxFuture<'static, Result<()>>;
+
+    /// Notes that this attempt asked for a recorded effect.
+    fn mark_seen(&self, key: Digest, position: u32);
+
+    /// Notes that the script went on from a failure.
+    fn mark_handled(&self, key: Digest);
 }
 
 #[derive(Clone)]
 pub struct Journal {
-    store: Store,
-    job: JobId,
+    pub(super) store: Store,
+    pub(super) job: JobId,
     pub run: RunId,
-    attempt: u32,
-    _open: Arc<OpenRun>,
+    pub attempt: u32,
+    pub(super) _open: Arc<OpenRun>,
 }
 
 impl Store {
@@ -114,7 +133,8 @@ fn begin(connection: &Connection, new: NewRun) -> Result<(RunId, u32, HashMap<Di
         ));
     };
     let sql = "UPDATE runs SET version = coalesce(?, version), inputs = ?, status = 'running',
-                   value = NULL, error = NULL, attempt = attempt + 1, started = ?, ended = NULL
+                   value = NULL, error = NULL, attempt = attempt + 1, started = ?, ended = NULL,
+                   away = NULL
                WHERE id = ? RETURNING attempt";
     let values = params![version, inputs, timestamp(), run];
     let attempt = connection
@@ -123,7 +143,7 @@ fn begin(connection: &Connection, new: NewRun) -> Result<(RunId, u32, HashMap<Di
     Ok((run, attempt, history(connection, run)?))
 }
 
-fn history(connection: &Connection, run: RunId) -> Result<HashMap<Digest, Record>> {
+pub(super) fn history(connection: &Connection, run: RunId) -> Result<HashMap<Digest, Record>> {
     let sql = "SELECT key, branch, state, iif(wrote, request, NULL), result FROM effects
                WHERE run = ?";
     let mut select = connection.prepare_cached(sql)?;
@@ -145,18 +165,20 @@ fn history(connection: &Connection, run: RunId) -> Result<HashMap<Digest, Record
     records?.collect()
 }
 
-impl Journal {
-    /// A write's intent reaches the disk before the future is ready; the rest reach the system.
-    pub fn record(&self, entry: Entry) -> impl Future<Output = Result<()>> + use<> {
+impl Recorder for Journal {
+    fn run(&self) -> RunId {
+        self.run
+    }
+
+    fn record(&self, entry: Entry) -> BoxFuture<'static, Result<()>> {
         let Self {
             job, run, attempt, ..
         } = *self;
-        let elapsed = timestamp() - entry.started;
         let durability = match entry.state {
             State::Sent => Durability::PowerLoss,
             _ => Durability::Process,
         };
-        self.store.writer.submit(durability, move |connection| {
+        let work = move |connection: &Connection| {
             let sql =
                 "INSERT INTO effects (run, key, branch, state, wrote, request, result, attempt,
                            seen, position, started, elapsed, tokens, cost)
@@ -175,16 +197,16 @@ impl Journal {
                 attempt,
                 entry.position,
                 entry.started,
-                elapsed,
+                entry.elapsed,
                 u32::try_from(entry.usage.total_tokens()).unwrap_or(u32::MAX),
                 entry.usage.cost,
             ])?;
             Ok(())
-        })
+        };
+        self.store.writer.submit(durability, work).boxed()
     }
 
-    /// Notes that this attempt asked for a recorded effect.
-    pub fn mark_seen(&self, key: Digest, position: u32) {
+    fn mark_seen(&self, key: Digest, position: u32) {
         let Self { run, attempt, .. } = *self;
         let sql = "UPDATE effects SET seen = ?, position = ? WHERE run = ? AND key = ?";
         drop(self.store.with(move |connection| {
@@ -194,15 +216,16 @@ impl Journal {
         }));
     }
 
-    /// Notes that the script went on from a failure.
-    pub fn mark_handled(&self, key: Digest) {
+    fn mark_handled(&self, key: Digest) {
         let run = self.run;
         let sql = "UPDATE effects SET state = 'handled' WHERE run = ? AND key = ?";
         drop(self.store.with(move |connection| {
             Ok(connection.prepare_cached(sql)?.execute(params![run, key])?)
         }));
     }
+}
 
+impl Journal {
     /// Ends the attempt. `state` becomes the job's, unless a later turn has finished meanwhile.
     pub async fn finish(&self, outcome: &Result<Value>, state: Option<Value>) -> Result<()> {
         let Self { job, run, .. } = *self;
@@ -222,7 +245,8 @@ impl Journal {
             let value = value
                 .map(|value| pack(connection, job, &value))
                 .transpose()?;
-            let sql = "UPDATE runs SET status = ?, value = ?, error = ?, ended = ? WHERE id = ?";
+            let sql = "UPDATE runs SET status = ?, value = ?, error = ?, ended = ?, away = NULL
+                       WHERE id = ?";
             let values = params![status, value, error, timestamp(), run];
             connection.prepare_cached(sql)?.execute(values)?;
             let later = "SELECT 1 FROM runs WHERE job = ? AND id > ? AND status = 'done'";

@@ -1,5 +1,7 @@
 //! All that knows SQL.
 
+#[cfg(feature = "temporal")]
+mod away;
 pub mod batches;
 mod history;
 mod jobs;
@@ -19,10 +21,12 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 
 pub use history::{Moment, RunSummary, Stopped, StoredRun};
 pub use jobs::{JobKind, Origin, WhichJob};
-pub use journal::{Entry, Journal, NewRun, RunInputs, Status};
+pub use journal::{Entry, NewRun, Recorder, RunInputs, Status};
 pub use lock::Lock;
 use pieces::{pack, unpack};
 pub use prune::RETENTION;
+#[cfg(feature = "temporal")]
+pub use {away::Away, journal::Journal};
 
 use crate::digest::Digest;
 use crate::error::{Error, Kind, Result};

@@ -11,4 +11,6 @@ mod script;
 mod serve;
 mod servers;
 mod support;
+#[cfg(feature = "temporal")]
+mod temporal;
 mod terminal;

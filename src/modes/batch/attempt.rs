@@ -10,12 +10,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::Setting;
 use super::read::Source;
+use super::remote::{self, Remote};
 use super::write::{Draft, Target};
+use super::{Options, Setting};
 use crate::digest::Digest;
 use crate::error::{Error, Kind, Result};
-use crate::host::Host;
+use crate::host::{Host, Steering};
 use crate::run::{Job, JobKind, Outcome, Resumed, Start};
 use crate::script::Script;
 use crate::store::RunId;
@@ -33,6 +34,15 @@ struct Notes {
     late_edits: u64,
     /// Hashes of the output files that this batch wrote, and so may replace.
     outputs: Vec<String>,
+    /// Set once the batch has been submitted to Temporal.
+    temporal: Option<Submissions>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Submissions {
+    /// The id of the batch's workflow.
+    pub batch: String,
+    pub count: u64,
 }
 
 pub struct Attempt {
@@ -47,6 +57,8 @@ pub struct Attempt {
     has_past: bool,
     files_seen: Cell<usize>,
     files_at_start: Vec<std::path::PathBuf>,
+    /// Runs the rows in place of this process.
+    remote: Option<Remote>,
 }
 
 impl Attempt {
@@ -55,9 +67,13 @@ impl Attempt {
         setting: &Setting,
         source: &Source,
         target: &Target,
-        template: Option<&str>,
+        options: &Options,
     ) -> Result<Self> {
         let Setting { host, script, .. } = setting;
+        let link = match &options.temporal {
+            Some(address) => Some(remote::connect(address, options, setting).await?),
+            None => None,
+        };
         let name = json!([
             canonical(script.path()),
             source.identity(),
@@ -92,10 +108,15 @@ impl Attempt {
             hashes.iter().map(Digest::to_string).collect::<Vec<_>>(),
             notes.late_edits,
             *job.vars,
-            template,
+            options.input,
             source.options.decimal,
             models(host),
         ]));
+        let abandoned = notes.temporal.take_if(|_| setting.fresh);
+        let remote = link.map(|link| {
+            let submissions = notes.temporal.get_or_insert_default();
+            Remote::new(link, host, job.id, version, submissions, abandoned)
+        });
         Ok(Self {
             host: host.clone(),
             script: script.clone(),
@@ -107,16 +128,31 @@ impl Attempt {
             has_past,
             files_seen: Cell::new(files_at_start.len()),
             files_at_start,
+            remote,
         })
     }
 
     /// Call once nothing can refuse the batch any more, since `--fresh` forgets here.
-    pub async fn begin(&self) -> Result<()> {
+    pub async fn begin(&self, options: &Options) -> Result<()> {
         if self.fresh {
             self.job.clear().await?;
         }
         self.job.set_keep(true).await?;
-        self.save_notes().await
+        self.save_notes().await?;
+        match &self.remote {
+            Some(remote) => remote.open(&self.script, options).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Does what must be done beside the rows.
+    pub async fn follow(&self) -> ! {
+        if let Some(remote) = &self.remote {
+            remote.follow().await;
+        }
+        loop {
+            std::future::pending::<()>().await;
+        }
     }
 
     pub fn host(&self) -> &Host {
@@ -131,7 +167,6 @@ impl Attempt {
         store.earlier_rows(self.job.id, self.version, keys).await
     }
 
-    /// Where a row runs: here, in this process.
     pub async fn run_row(
         &self,
         key: Digest,
@@ -147,16 +182,40 @@ impl Attempt {
             input,
             again,
             row: Some((key, self.version)),
-            repeat_writes: word.as_ref().is_some_and(|word| word.repeat_writes),
-            answer: word.and_then(|word| word.answer),
-            cancel,
+            steering: Steering {
+                repeat_writes: word.as_ref().is_some_and(|word| word.repeat_writes),
+                answer: word.and_then(|word| word.answer),
+                cancel,
+                ..Steering::default()
+            },
             ..Start::default()
         };
+        if let Some(remote) = &self.remote {
+            return remote.run(start).await;
+        }
+        if let Err(error) = self.refuse_if_away(&start).await {
+            return Outcome::without_calls(again, Err(error));
+        }
         let mut outcome = self.job.run(&self.script, start).await;
         if let Err(error) = self.note_late_files().await {
             outcome.value = Err(error);
         }
         outcome
+    }
+
+    /// What a row has written is unknown here for as long as Temporal has it.
+    async fn refuse_if_away(&self, start: &Start) -> Result<()> {
+        let has_word = self.host.may_repeat_writes(&start.steering);
+        let was_submitted = self.notes.borrow().temporal.is_some();
+        match start.again.filter(|_| was_submitted && !has_word) {
+            Some(run) => self
+                .host
+                .store
+                .away(run)
+                .await?
+                .map_or(Ok(()), |away| Err(lost_track(run, &away))),
+            None => Ok(()),
+        }
     }
 
     async fn note_late_files(&self) -> Result<()> {
@@ -183,6 +242,13 @@ impl Attempt {
         draft.publish()
     }
 
+    /// Call when no more rows will start.
+    pub async fn close(&self) {
+        if let Some(remote) = &self.remote {
+            remote.close().await;
+        }
+    }
+
     pub async fn end(&self, finished: bool) -> Result<()> {
         if let Some(Resumed { run, .. }) = self.resumed.take() {
             self.host.ui.show(Event::Warning(&format!(
@@ -196,6 +262,13 @@ impl Attempt {
         let notes = json!(*self.notes.borrow());
         self.job.save_state(&notes).await
     }
+}
+
+pub fn lost_track(run: RunId, place: &str) -> Error {
+    let message = format!("the row was handed to Temporal, on {place}, and has not come back");
+    Error::new(Kind::Halted, message).with_hint(format!(
+        "give that --temporal and --queue to collect it; `mcp-run resume {run} --repeat-writes` runs it again"
+    ))
 }
 
 fn canonical(path: &Path) -> String {

@@ -42,14 +42,14 @@ pub struct Flow {
 impl Flow {
     /// With `lists_every_row`, a stop ends the runs but not the reading.
     pub fn new(
-        attempt: Attempt,
+        attempt: Rc<Attempt>,
         options: &Options,
         records: mpsc::Sender<Record>,
         lists_every_row: bool,
     ) -> Self {
         Self {
-            attempt: Rc::new(attempt),
-            jobs: options.jobs,
+            attempt,
+            jobs: options.jobs(),
             max_errors: options.max_errors,
             lists_every_row,
             warned_of_totals: Cell::new(false),
@@ -157,17 +157,9 @@ impl Flow {
                 self.tally.borrow_mut().ran += 1;
                 self.emit(place, Ok(value)).await
             }
-            Err(error) if self.is_the_stop(&error) => self.leave(place).await,
+            Err(error) if self.attempt.host().is_drain(&error) => self.leave(place).await,
             Err(error) => self.fail(place, error, outcome.run).await,
         };
-    }
-
-    /// Whether a row ended only because the batch is stopping.
-    fn is_the_stop(&self, error: &Error) -> bool {
-        error.kind == Kind::Interrupted
-            || self.stop_reason().is_some_and(|reason| {
-                (reason.kind, &reason.message) == (error.kind, &error.message)
-            })
     }
 
     async fn leave(&self, place: Place) -> bool {
@@ -188,9 +180,8 @@ impl Flow {
             self.stop(Error::new(Kind::Halted, reason));
         }
         let failed = self.tally.borrow_mut().add_fault(place.number, run, error);
-        if let Some(most) = self.max_errors.filter(|most| failed >= (*most).max(1)) {
-            let reason = format!("--max-errors {most} was reached");
-            self.stop(Error::new(Kind::Halted, reason));
+        if let Some(reason) = too_many_errors(failed, self.max_errors) {
+            self.stop(reason);
         }
         self.emit(place, Err(fault)).await
     }
@@ -235,8 +226,16 @@ impl Flow {
     }
 
     /// Tells the output that no more rows will come.
-    pub fn close(&self) -> (Rc<Attempt>, Tally) {
+    pub fn close(&self) -> Tally {
         self.records.take();
-        (self.attempt.clone(), self.tally.take())
+        self.tally.take()
     }
+}
+
+pub fn too_many_errors(failed: u64, max_errors: Option<u64>) -> Option<Error> {
+    let most = max_errors.filter(|most| failed >= (*most).max(1))?;
+    Some(Error::new(
+        Kind::Halted,
+        format!("--max-errors {most} was reached"),
+    ))
 }

@@ -11,6 +11,8 @@ mod flow;
 mod options;
 mod progress;
 mod read;
+#[cfg_attr(not(feature = "temporal"), path = "remote/absent.rs")]
+mod remote;
 mod shape;
 mod tally;
 mod write;
@@ -23,9 +25,13 @@ use std::sync::Arc;
 use attempt::Attempt;
 use feed::Feed;
 use flow::Flow;
-pub use options::Options;
+#[cfg(feature = "temporal")]
+pub use flow::too_many_errors;
+pub use options::{DEFAULT_QUEUE, Options};
 use progress::Progress;
 use read::Source;
+#[cfg(not(feature = "temporal"))]
+pub use remote::built_without_temporal;
 use shape::Wants;
 use write::{Output, Target};
 
@@ -66,25 +72,32 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
     for warning in &feed.layout.warnings {
         terminal.show(Event::Warning(warning));
     }
-    let attempt = Attempt::open(&setting, &source, &target, options.input.as_deref()).await?;
+    let attempt = Rc::new(Attempt::open(&setting, &source, &target, &options).await?);
     let (records, output) = Output::start(&target, &feed.layout, &terminal)?;
-    attempt.begin().await?;
+    attempt.begin(&options).await?;
     if let Some(interval) = options.rate {
         setting.host.set_pace(interval);
     }
 
     // A file is replaced whole, so after an early stop it must still get the rows done earlier.
     let lists_every_row = target.is_replaced() && !source.is_stream();
-    let flow = Rc::new(Flow::new(attempt, &options, records, lists_every_row));
+    let flow = Rc::new(Flow::new(
+        attempt.clone(),
+        &options,
+        records,
+        lists_every_row,
+    ));
     let mut progress = Progress::new(&setting, source, options.limit);
     let flowed = tokio::select! {
         flowed = flow.run(feed) => flowed,
         never = progress.follow(&flow) => never,
+        never = attempt.follow() => never,
         never = obey_ctrl_c(&flow, &terminal) => never,
     };
     drop(progress);
+    attempt.close().await;
     let stopped = flow.stop_reason();
-    let (attempt, tally) = flow.close();
+    let tally = flow.close();
 
     // A failed output is the cause of whatever else went wrong.
     let draft = output.finish().await?;

@@ -7,6 +7,8 @@ use clap::value_parser;
 
 use super::{read, write};
 
+pub const DEFAULT_QUEUE: &str = "mcp-run";
+
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "batch_options")]
 pub struct Options {
@@ -15,9 +17,9 @@ pub struct Options {
     /// Write to this .jsonl, .json, .csv, .tsv or .xlsx file, in place of stdout
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
-    /// How many rows run at once
-    #[arg(short, long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u32).range(1..=100_000))]
-    pub jobs: u32,
+    /// How many rows run at once [default: 8], or are with Temporal at once [default: 1000]
+    #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
+    jobs: Option<u32>,
     /// Turn each row into text, such as '{{question}}'
     #[arg(long, value_name = "TEMPLATE")]
     pub input: Option<String>,
@@ -33,8 +35,24 @@ pub struct Options {
     /// The output's format, when its name does not tell
     #[arg(long, value_name = "FORMAT")]
     pub output_format: Option<write::Format>,
+    /// Have the rows run by `mcp-run worker`, through this Temporal server
+    #[arg(long, value_name = "ADDRESS")]
+    pub temporal: Option<String>,
+    /// The task queue that those workers take rows from
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_QUEUE, requires = "temporal")]
+    pub queue: String,
+    /// Send those workers this template, module or folder of them too, named as the script would
+    #[arg(long, value_name = "NAME", requires = "temporal")]
+    pub send: Vec<String>,
     #[command(flatten)]
     pub reading: read::Options,
+}
+
+impl Options {
+    pub fn jobs(&self) -> u32 {
+        let default = if self.temporal.is_some() { 1000 } else { 8 };
+        self.jobs.unwrap_or(default)
+    }
 }
 
 /// The time between two requests at a rate such as `60/min`.

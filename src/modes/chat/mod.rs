@@ -11,7 +11,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Error, Kind, Result};
-use crate::host::Host;
+use crate::host::{Host, Steering};
 use crate::message::Attachment;
 use crate::run::{Job, JobKind, Session, Start};
 use crate::script::LiveScript;
@@ -118,7 +118,10 @@ impl Conversation {
             input: input.into(),
             attachments: self.chat.attachments.clone(),
             state: Some(self.state.clone()),
-            cancel: cancel.clone(),
+            steering: Steering {
+                cancel: cancel.clone(),
+                ..Steering::default()
+            },
             ..Start::default()
         };
         if self.ctrl_c.is_some() {

@@ -15,7 +15,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 pub use catalog::Catalog;
 
 use crate::error::{Error, Kind, Result};
-use crate::host::Host;
+use crate::host::{Host, Steering};
 use crate::mcp::serving::{Answer, Call, Request, Requests};
 use crate::run::{Job, JobKind, Start};
 use crate::script::Script;
@@ -89,8 +89,11 @@ impl Server {
 async fn run(host: &Arc<Host>, script: &Script, call: &mut Call) -> Result<Value> {
     let start = Start {
         input: signature::input(script, std::mem::take(&mut call.arguments))?,
-        cancel: call.cancel.clone(),
-        ui: Some(Arc::new(Relay::new(host.ui.clone(), call))),
+        steering: Steering {
+            cancel: call.cancel.clone(),
+            ui: Some(Arc::new(Relay::new(host.ui.clone(), call))),
+            ..Steering::default()
+        },
         ..Start::default()
     };
     let job = Job::open(host, JobKind::Serve, None, script.path()).await?;

@@ -273,3 +273,13 @@ fn records_on_a_terminal_take_turns_with_the_bar() {
         "{screen}"
     );
 }
+
+#[test]
+#[cfg(not(feature = "temporal"))]
+fn a_build_without_temporal_says_how_to_get_it() {
+    let project = Project::script("input").file("rows.txt", "a\n");
+    for command in [&["worker"][..], &["batch", "main.rhai", "rows.txt"]] {
+        let ran = project.run(&[command, &["--temporal", "127.0.0.1:1"]].concat());
+        ran.exits(2).stderr_has("--features temporal");
+    }
+}

@@ -14,9 +14,9 @@ use crate::support::model::{Answer, MockModel, text};
 use crate::support::servers::ledger;
 use crate::support::{Project, Ran};
 
-const ASKS_MODEL: &str = "llm.chat(input).content";
+pub const ASKS_MODEL: &str = "llm.chat(input).content";
 
-fn records(lines: &str) -> Vec<Value> {
+pub fn records(lines: &str) -> Vec<Value> {
     lines
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
@@ -24,7 +24,7 @@ fn records(lines: &str) -> Vec<Value> {
 }
 
 /// Each record's value, as one JSON array.
-fn values(lines: &str) -> Value {
+pub fn values(lines: &str) -> Value {
     records(lines)
         .iter()
         .map(|record| record["value"].clone())
@@ -32,7 +32,7 @@ fn values(lines: &str) -> Value {
 }
 
 /// The arguments that run `main.rhai` over `file`.
-fn batch<'a>(file: &'a str, flags: &[&'a str]) -> Vec<&'a str> {
+pub fn batch<'a>(file: &'a str, flags: &[&'a str]) -> Vec<&'a str> {
     [&["batch", "main.rhai", file], flags].concat()
 }
 
@@ -43,21 +43,21 @@ fn echo(file: &str, contents: impl AsRef<[u8]>, flags: &[&str]) -> Ran {
         .run(&batch(file, flags))
 }
 
-fn numbered_lines(count: usize) -> String {
+pub fn numbered_lines(count: usize) -> String {
     (1..=count).map(|number| format!("{number}\n")).collect()
 }
 
-fn question(request: &Value) -> &str {
+pub fn question(request: &Value) -> &str {
     let messages = request["messages"].as_array().unwrap();
     messages.last().unwrap()["content"].as_str().unwrap()
 }
 
-fn shout(request: &Value) -> Answer {
+pub fn shout(request: &Value) -> Answer {
     text(&question(request).to_uppercase())
 }
 
 /// What the model has been asked, sorted.
-fn questions(model: &MockModel) -> Vec<String> {
+pub fn questions(model: &MockModel) -> Vec<String> {
     let requests = model.requests();
     let mut questions: Vec<_> = requests.iter().map(|r| question(r).to_owned()).collect();
     questions.sort();

@@ -1,0 +1,105 @@
+//! Runs the rows of batches that were submitted to Temporal.
+
+mod session;
+mod sessions;
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use futures::future::try_join_all;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use sessions::Sessions;
+
+use crate::error::{Error, Kind, Result};
+use crate::host::{self, Host};
+use crate::script::Engine;
+use crate::signal::{CtrlC, first_termination};
+use crate::temporal::{Ending, Lease, Order, Temporal};
+use crate::ui::{Event, Ui};
+
+/// Requests for a row that wait at the server at once.
+const POLLERS: u32 = 4;
+/// A row that takes down each worker that runs it must not go round for ever.
+const MOST_MOVES: u32 = 20;
+
+/// What the command gives a worker to work with.
+pub struct Setting {
+    pub engine: Engine,
+    pub ui: Arc<dyn Ui>,
+    /// Makes a host with this machine's servers and models.
+    pub host: Box<dyn Fn(host::Settings) -> Result<Arc<Host>>>,
+}
+
+struct Worker {
+    temporal: Temporal,
+    sessions: Rc<Sessions>,
+    ui: Arc<dyn Ui>,
+    places: Arc<Semaphore>,
+    stopping: CancellationToken,
+}
+
+/// Works on `jobs` rows at once until Ctrl-C or SIGTERM, and gives the exit code.
+pub async fn run(temporal: Temporal, jobs: u32, setting: Setting) -> Result<u8> {
+    let worker = Rc::new(Worker {
+        ui: setting.ui.clone(),
+        sessions: Rc::new(Sessions::new(temporal.clone(), setting)),
+        temporal,
+        places: Arc::new(Semaphore::new(jobs as usize)),
+        stopping: CancellationToken::new(),
+    });
+    let temporal = &worker.temporal;
+    let work = async {
+        let ctrl_c = CtrlC::claim();
+        let (queue, address) = (&temporal.queue, &temporal.address);
+        let notice = format!("taking rows from the queue {queue} at {address}, {jobs} at once");
+        worker.ui.show(Event::Notice(&notice));
+        let pollers = try_join_all((0..POLLERS).map(|_| worker.take_rows()));
+        let taken = tokio::select! {
+            Err(failure) = pollers => Err(failure),
+            () = ctrl_c.pressed() => Ok(Error::interrupted().exit_code()),
+            code = first_termination() => Ok(code),
+        };
+        drop(ctrl_c);
+        worker.stopping.cancel();
+        let notice = "letting the calls in flight finish; press Ctrl-C again to stop now";
+        if taken.is_ok() {
+            worker.ui.show(Event::Notice(notice));
+        }
+        drop(worker.places.acquire_many(jobs).await);
+        taken
+    };
+    temporal.run_workflows_during(work).await
+}
+
+impl Worker {
+    async fn take_rows(self: &Rc<Self>) -> Result<()> {
+        while let Ok(place) = self.places.clone().acquire_owned().await {
+            let (lease, order) = self.temporal.take_row(&self.stopping).await?;
+            let worker = self.clone();
+            tokio::task::spawn_local(async move {
+                if let Err(error) = worker.see_through(lease, order).await {
+                    worker.ui.show(Event::Warning(&error.to_string()));
+                }
+                drop(place);
+            });
+        }
+        Ok(())
+    }
+
+    async fn see_through(&self, lease: Lease, order: Order) -> Result<()> {
+        if lease.moves() >= MOST_MOVES {
+            let message =
+                format!("{MOST_MOVES} workers in turn took the row and did not finish it");
+            let ending = Ending::failed(order.submission, Error::new(Kind::Limit, message));
+            return lease.deliver(ending).await;
+        }
+        let ending = lease.hold_during(self.sessions.run(&lease, order)).await;
+        let was_cut_short = ending.value.as_ref().is_err_and(Error::stops_run);
+        match was_cut_short && lease.leaving().is_cancelled() {
+            true => lease.hand_back().await,
+            false => lease.deliver(ending).await,
+        }
+    }
+}

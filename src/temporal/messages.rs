@@ -1,0 +1,136 @@
+//! What a submitter and its workers tell each other. It is stored in Temporal as JSON.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::digest::Digest;
+use crate::effect::{Record, State};
+use crate::error::{Error, Result};
+use crate::host::Answer;
+use crate::message::Usage;
+use crate::store::{Entry, RunId};
+
+/// What holds for all the rows of one start of a batch.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Terms {
+    /// Greater for each start.
+    pub submission: u64,
+    pub version: Digest,
+    /// The path of the one among `files` that is run.
+    pub script: String,
+    pub files: Vec<(String, String)>,
+    pub vars: Arc<Value>,
+    pub yes: bool,
+    pub max_tokens: Option<u64>,
+    pub max_cost: Option<f64>,
+    /// Milliseconds since the Unix epoch.
+    pub deadline: Option<i64>,
+    pub pace: Option<Duration>,
+    pub max_errors: Option<u64>,
+}
+
+/// One attempt at a row.
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub batch: String,
+    pub submission: u64,
+    /// The version that made `input` of the row.
+    pub version: Digest,
+    pub run: RunId,
+    pub input: Value,
+    pub history: HashMap<Digest, Record>,
+    pub answer: Option<Answer>,
+    pub repeat_writes: bool,
+}
+
+/// What a worker adds to a row's journal.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Change {
+    Record(Box<Entry>),
+    Seen(Digest, u32),
+    Handled(Digest),
+}
+
+impl Order {
+    /// Takes in what a worker that had this order before has done.
+    pub(super) fn catch_up(&mut self, change: Change) {
+        match change {
+            Change::Record(entry) => {
+                // The word was for one more sending, not for one on each worker that the row visits.
+                self.repeat_writes &= entry.state != State::Sent;
+                let record = Record {
+                    branch: entry.branch,
+                    state: entry.state,
+                    write: entry.wrote.then(|| entry.request.value()),
+                    result: entry.result.value(),
+                };
+                self.history.insert(entry.key, record);
+            }
+            Change::Handled(key) => {
+                let record = self.history.entry(key);
+                record.and_modify(|record| record.state = State::Handled);
+            }
+            Change::Seen(..) => {}
+        }
+    }
+}
+
+/// How an attempt at a row ended.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Ending {
+    /// Of the terms that it ran under.
+    pub submission: u64,
+    pub value: Result<Value>,
+    /// The error is no fault of the row's, but the reason why the batch is stopping.
+    pub stopped: bool,
+    pub replayed: usize,
+}
+
+impl Ending {
+    pub fn failed(submission: u64, error: Error) -> Self {
+        Self {
+            submission,
+            value: Err(error),
+            stopped: false,
+            replayed: 0,
+        }
+    }
+
+    pub fn stopped(submission: u64, reason: Error) -> Self {
+        Self {
+            stopped: true,
+            ..Self::failed(submission, reason)
+        }
+    }
+}
+
+/// The result of a row's workflow.
+#[derive(Deserialize)]
+pub struct Delivery {
+    pub ending: Ending,
+    pub changes: Vec<Change>,
+}
+
+/// A worker's running totals. Being totals, they do no harm if they arrive twice.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Report {
+    pub submission: u64,
+    pub worker: String,
+    pub spent: Usage,
+    pub failed: u64,
+}
+
+/// The answer to a report: the totals of all other workers.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Others {
+    /// The batch has been started again since, and the totals are not this submission's.
+    pub superseded: bool,
+    pub spent: Usage,
+    pub failed: u64,
+    pub at_work: u32,
+}
