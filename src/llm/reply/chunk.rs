@@ -10,8 +10,6 @@ use serde_json::value::RawValue;
 
 use super::MAX_CALLS;
 
-const CHOICES: &str = r#","choices":"#;
-
 #[derive(Default, serde::Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub struct Chunk<'a> {
@@ -20,34 +18,6 @@ pub struct Chunk<'a> {
     pub x_groq: Raw<'a>,
     pub error: Raw<'a>,
     pub object: Raw<'a>,
-}
-
-/// What every event of a stream says again before its `choices`: an id, the model, a time. It is
-/// half of the stream's text, and is read once.
-#[derive(Default)]
-pub struct Preamble {
-    text: String,
-    shortened: String,
-}
-
-impl Preamble {
-    /// `event`, which starts with a brace, less the fields that the event before it had too.
-    pub fn skip<'a>(&'a mut self, event: &'a str) -> &'a str {
-        if let Some(rest) = event.strip_prefix(&self.text)
-            && rest.starts_with(CHOICES)
-        {
-            self.shortened.clear();
-            self.shortened.extend(["{", &rest[1..]]);
-            return &self.shortened;
-        }
-        // A nested field may hold counts, or a `choices` of its own.
-        if let Some((fields, _)) = event.split_once(CHOICES)
-            && !fields[1..].contains(['{', '['])
-        {
-            fields.clone_into(&mut self.text);
-        }
-        event
-    }
 }
 
 #[derive(Default, serde::Deserialize)]

@@ -5,12 +5,14 @@ mod chunk;
 mod decode;
 mod finish;
 mod live;
+mod repeats;
 mod thinking;
 
 use calls::{Calls, Fragment};
-use chunk::{CallDelta, Chunk, Counts, Delta, Few, Part, Preamble, Raw};
+use chunk::{CallDelta, Chunk, Counts, Delta, Few, Part, Raw};
 pub use decode::Decoder;
 use live::Live;
+use repeats::{Preamble, Slot, Wrapper};
 
 use super::dialect::{Offer, Syntax};
 use super::echo::Echo;
@@ -52,6 +54,7 @@ pub struct Assembly<'a> {
     ui: &'a dyn Ui,
     live: Live,
     preamble: Preamble,
+    wrapper: Wrapper,
     text: String,
     reasoning: String,
     calls: Calls,
@@ -72,6 +75,7 @@ impl<'a> Assembly<'a> {
             ui,
             live: Live::default(),
             preamble: Preamble::default(),
+            wrapper: Wrapper::default(),
             text: String::new(),
             reasoning: String::new(),
             calls: Calls::default(),
@@ -112,10 +116,41 @@ impl<'a> Assembly<'a> {
         if !data.starts_with('{') {
             return Ok(());
         }
-        let mut preamble = std::mem::take(&mut self.preamble);
-        let chunk = serde_json::from_str(preamble.skip(data));
-        self.chunk(&chunk.map_err(|cause| Unreadable(cause, data))?, data)?;
-        self.preamble = preamble;
+        let unreadable = |cause| Unreadable(cause, data);
+        if let Some((slot, token)) = self.wrapper.open(data) {
+            self.token(slot, token).map_err(unreadable)?;
+        } else {
+            let mut preamble = std::mem::take(&mut self.preamble);
+            let shortened = preamble.skip(data);
+            let chunk = serde_json::from_str(shortened).map_err(unreadable)?;
+            self.chunk(&chunk, data)?;
+            self.wrapper.learn(data, shortened, &chunk);
+            self.preamble = preamble;
+        }
+        if self.text.len() + self.reasoning.len() + self.other_bytes > MAX_BYTES {
+            return Err(too_large());
+        }
+        if self.calls.0.len() > MAX_CALLS {
+            return Err(too_many());
+        }
+        self.live
+            .advance(&self.text, self.syntax, &self.offer, self.ui);
+        Ok(())
+    }
+
+    fn token(&mut self, slot: Slot, token: Raw) -> serde_json::Result<()> {
+        let Slot::Arguments { index } = slot else {
+            return self.add_string(token, false);
+        };
+        let fragment = Fragment {
+            index,
+            id: "",
+            name: "",
+            arguments: &token.text()?,
+            extra: None,
+        };
+        self.other_bytes += fragment.arguments.len();
+        self.calls.add(&fragment, self.offer.tools);
         Ok(())
     }
 
@@ -146,14 +181,6 @@ impl<'a> Assembly<'a> {
         }
         self.count(chunk.usage);
         self.count(chunk.x_groq);
-        if self.text.len() + self.reasoning.len() + self.other_bytes > MAX_BYTES {
-            return Err(too_large());
-        }
-        if self.calls.0.len() > MAX_CALLS {
-            return Err(too_many());
-        }
-        self.live
-            .advance(&self.text, self.syntax, &self.offer, self.ui);
         Ok(())
     }
 
