@@ -1,8 +1,13 @@
 //! HTTP clients that load the system's TLS roots only when a URL needs them.
 
-use reqwest::redirect::{Action, Attempt};
-use url::Url;
+use std::time::Duration;
 
+use reqwest::StatusCode;
+use reqwest::redirect::{Action, Attempt};
+use url::{Host, Url};
+
+pub const AGENT: &str = concat!("mcp-run/", env!("CARGO_PKG_VERSION"));
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
 
 /// A builder for a client that will talk to `url`. Reading the roots takes longer than a whole run
@@ -10,21 +15,34 @@ const MAX_REDIRECTS: usize = 5;
 /// to `https://`.
 pub fn builder(url: &Url) -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder()
-        .user_agent(concat!("mcp-run/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(std::time::Duration::from_secs(15));
+        .user_agent(AGENT)
+        .connect_timeout(CONNECT_TIMEOUT);
     match url.scheme() {
         "http" => builder.tls_certs_only([]),
         _ => builder,
     }
 }
 
-/// Another origin must not get our headers or a conversation, and other statuses turn a POST into
-/// a GET.
+/// Another origin must not get our headers or a conversation.
 pub fn follow_within_origin(attempt: Attempt<'_>) -> Action {
     let visited = attempt.previous();
     let within = visited.iter().all(|u| u.origin() == attempt.url().origin());
-    match attempt.status().as_u16() {
-        307 | 308 if within && visited.len() <= MAX_REDIRECTS => attempt.follow(),
-        _ => attempt.stop(),
+    match keeps_body(attempt.status()) && within && visited.len() <= MAX_REDIRECTS {
+        true => attempt.follow(),
+        false => attempt.stop(),
+    }
+}
+
+/// Other redirects turn a POST into a GET.
+pub fn keeps_body(status: StatusCode) -> bool {
+    matches!(status.as_u16(), 307 | 308)
+}
+
+/// Such a host is reached without a proxy.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
     }
 }

@@ -4,13 +4,17 @@ use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue, LOCATION, SERVER};
-use reqwest::{Client, Response, redirect};
-use url::{Host, Url};
+use reqwest::header::{
+    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, SERVER,
+};
+use reqwest::{Client, redirect};
+use url::Url;
 
-use super::{failure, response};
+use super::response::{self, Answer, cannot_connect, connection_lost};
+use super::{direct, failure};
 use crate::config::models::Remote;
 use crate::error::{Context, Error, Kind, Result};
+use crate::http::keeps_body;
 
 pub struct Endpoint {
     url: Url,
@@ -18,6 +22,8 @@ pub struct Endpoint {
     authorization: Result<Option<(HeaderValue, &'static str)>>,
     /// The longest silence.
     pub timeout: Duration,
+    direct: Option<direct::Client>,
+    /// For TLS, proxies, logins and redirects.
     client: OnceLock<Result<Client>>,
 }
 
@@ -42,6 +48,7 @@ impl Endpoint {
             Ok(Some((header, key.place)))
         });
         Self {
+            direct: direct::Client::new(&url),
             url,
             authorization,
             timeout,
@@ -50,34 +57,53 @@ impl Endpoint {
     }
 
     /// The answer, if its status is a success.
-    pub async fn send(&self, body: Bytes) -> Result<Response> {
-        let authorization = self.authorization.as_ref().map_err(Error::clone)?;
-        let client = self.client.get_or_init(|| client(&self.url));
-        let mut request = (client.as_ref().map_err(Error::clone)?)
-            .post(self.url.clone())
-            .header(CONTENT_TYPE, HeaderValue::from_static("application/json"))
-            .header(
-                ACCEPT,
-                HeaderValue::from_static("application/json, text/event-stream"),
-            )
-            .body(body);
-        if let Some((header, _)) = authorization {
-            request = request.header(AUTHORIZATION, header.clone());
+    pub async fn send(&self, body: Bytes) -> Result<Answer> {
+        let mut headers = HeaderMap::with_capacity(6);
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let accepted = HeaderValue::from_static("application/json, text/event-stream");
+        headers.insert(ACCEPT, accepted);
+        if let Some((header, _)) = self.authorization.as_ref().map_err(Error::clone)? {
+            headers.insert(AUTHORIZATION, header.clone());
         }
-        let answer = tokio::time::timeout(self.timeout, request.send()).await;
-        let answer = answer.map_err(|_| response::silent(self.timeout))?;
-        match answer.map_err(connection_error)? {
+        let answer = tokio::time::timeout(self.timeout, self.post(headers, body)).await;
+        match answer.map_err(|_| response::silent(self.timeout))?? {
             answer if answer.status().is_success() => Ok(answer),
             answer => Err(self.refusal(answer).await),
         }
     }
 
-    async fn refusal(&self, mut answer: Response) -> Error {
+    async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Answer> {
+        let mut moved_to = None;
+        if let Some(direct) = &self.direct {
+            let answer = direct.post(headers.clone(), body.clone()).await?;
+            let is_followed =
+                |to: &Url| keeps_body(answer.status()) && to.origin() == self.url.origin();
+            moved_to = self.redirection(&answer).filter(is_followed);
+            if moved_to.is_none() {
+                return Ok(answer);
+            }
+        }
+        let client = self.client.get_or_init(|| client(&self.url));
+        let url = moved_to.unwrap_or_else(|| self.url.clone());
+        let request = client.as_ref().map_err(Error::clone)?.post(url);
+        match request.headers(headers).body(body).send().await {
+            Ok(answer) => Ok(answer.into()),
+            Err(error) if error.is_connect() => Err(cannot_connect(error.without_url())),
+            Err(error) => Err(connection_lost(error.without_url())),
+        }
+    }
+
+    fn redirection(&self, answer: &Answer) -> Option<Url> {
+        let to = header(answer, LOCATION.as_str()).filter(|_| answer.status().is_redirection())?;
+        self.url.join(to).ok()
+    }
+
+    async fn refusal(&self, mut answer: Answer) -> Error {
         let mut body = Vec::new();
         // The status is the error, whether or not all of its explanation arrives.
         let _ = tokio::time::timeout(self.timeout, async {
             while body.len() < failure::MAX_BODY
-                && let Ok(Some(bytes)) = answer.chunk().await
+                && let Ok(Some(bytes)) = response::chunk(&mut answer).await
             {
                 body.extend_from_slice(&bytes);
             }
@@ -92,8 +118,7 @@ impl Endpoint {
                 _ => "no key was sent: set LLM_API_KEY, or `api_key` in the model's block".into(),
             });
         }
-        let moved_to = header(&answer, LOCATION.as_str()).and_then(|to| self.url.join(to).ok());
-        if let Some(url) = moved_to.filter(|_| answer.status().is_redirection()) {
+        if let Some(url) = self.redirection(&answer) {
             let hint = format!(
                 "it redirects to {}; if that is right, use it as the base URL",
                 shown(&url)
@@ -105,14 +130,9 @@ impl Endpoint {
 }
 
 fn client(url: &Url) -> Result<Client> {
-    let is_loopback = match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    };
     let builder = crate::http::builder(url)
         .redirect(redirect::Policy::custom(crate::http::follow_within_origin));
-    let builder = if is_loopback {
+    let builder = if crate::http::is_loopback(url) {
         builder.no_proxy()
     } else {
         builder
@@ -122,29 +142,16 @@ fn client(url: &Url) -> Result<Client> {
         .context(Kind::Connection, || "cannot set up HTTP".into())
 }
 
-pub fn connection_error(error: reqwest::Error) -> Error {
-    let never_connected = error.is_connect();
-    let cause = anyhow::Error::from(error.without_url());
-    let cause = cause.root_cause().to_string();
-    if !never_connected {
-        let message = format!("the connection was lost: {cause}");
-        return Error::new(Kind::Connection, message).mark_transient();
-    }
-    let mut error = Error::new(Kind::Connection, format!("cannot connect: {cause}"));
-    error.transient = !cause.contains("certificate");
-    error.with_hint("check the base URL, and that the model's server is running")
-}
-
 /// llama.cpp takes a named `tool_choice` for `auto`, without a word.
-pub fn ignores_named_choice(answer: &Response) -> bool {
+pub fn ignores_named_choice(answer: &Answer) -> bool {
     header(answer, SERVER.as_str()) == Some("llama.cpp")
 }
 
-fn header<'a>(answer: &'a Response, name: &str) -> Option<&'a str> {
+fn header<'a>(answer: &'a Answer, name: &str) -> Option<&'a str> {
     Some(answer.headers().get(name)?.to_str().ok()?.trim())
 }
 
-fn retry_after(answer: &Response) -> Option<Duration> {
+fn retry_after(answer: &Answer) -> Option<Duration> {
     let number = |name| header(answer, name)?.parse::<f64>().ok();
     let milliseconds = number("retry-after-ms").map(|count| count / 1e3);
     if let Some(seconds) = milliseconds.or_else(|| number("retry-after")) {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod dialect;
+mod direct;
 mod echo;
 mod endpoint;
 mod failure;

@@ -1,13 +1,13 @@
-//! Reads an answer's body in bounded time.
+//! Reads an answer's body in bounded time, and says what cut it short.
 
+use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use reqwest::Response;
+use hyper::body::Body;
 use tokio::time::{Sleep, sleep, timeout};
 
-use super::endpoint::connection_error;
 use super::reply::{Assembly, Decoder};
 use crate::error::{Error, Kind, Result};
 
@@ -18,27 +18,51 @@ const USAGE_WAIT: Duration = Duration::from_secs(10);
 /// How long to wait for the end of the body, without which its connection cannot be used again.
 const END_WAIT: Duration = Duration::from_millis(500);
 
+pub type Answer = http::Response<reqwest::Body>;
+
+pub fn cannot_connect(cause: impl Into<anyhow::Error>) -> Error {
+    let cause = cause.into().root_cause().to_string();
+    let mut error = Error::new(Kind::Connection, format!("cannot connect: {cause}"));
+    error.transient = !cause.contains("certificate");
+    error.with_hint("check the base URL, and that the model's server is running")
+}
+
+pub fn connection_lost(cause: impl Into<anyhow::Error>) -> Error {
+    let message = format!("the connection was lost: {}", cause.into().root_cause());
+    Error::new(Kind::Connection, message).mark_transient()
+}
+
 pub fn silent(limit: Duration) -> Error {
     let message = format!("nothing came for {} s", limit.as_secs_f64());
     let error = Error::new(Kind::Timeout, message).mark_transient();
     error.with_hint("if the model is just slow, raise `timeout` in its block of mcp.json")
 }
 
+/// The next of the body's bytes, or `None` at its end.
+pub async fn chunk(answer: &mut Answer) -> Result<Option<Bytes>> {
+    let frame = poll_fn(|cx| Pin::new(answer.body_mut()).poll_frame(cx)).await;
+    let frame = frame.transpose().map_err(connection_lost)?;
+    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+}
+
 /// Putting one `alarm` back costs less than setting a new one for each token.
 async fn next(
-    answer: &mut Response,
+    answer: &mut Answer,
     patience: Duration,
     mut alarm: Pin<&mut Sleep>,
 ) -> Result<Option<Bytes>> {
-    alarm.as_mut().reset(tokio::time::Instant::now() + patience);
+    let silence = async {
+        alarm.as_mut().reset(tokio::time::Instant::now() + patience);
+        alarm.await;
+    };
     tokio::select! {
         biased;
-        bytes = answer.chunk() => bytes.map_err(connection_error),
-        () = alarm => Err(silent(patience)),
+        bytes = chunk(answer) => bytes,
+        () = silence => Err(silent(patience)),
     }
 }
 
-pub async fn read(mut answer: Response, patience: Duration, into: &mut Assembly<'_>) -> Result<()> {
+pub async fn read(mut answer: Answer, patience: Duration, into: &mut Assembly<'_>) -> Result<()> {
     let mut decoder = Decoder::default();
     let mut idle_since = None;
     let mut alarm = pin!(sleep(patience));
@@ -61,7 +85,7 @@ pub async fn read(mut answer: Response, patience: Duration, into: &mut Assembly<
             Err(error) => return Err(error),
         }
     }
-    let rest = async { while let Ok(Some(_)) = answer.chunk().await {} };
+    let rest = async { while let Ok(Some(_)) = chunk(&mut answer).await {} };
     let _ = timeout(END_WAIT, rest).await;
     Ok(())
 }

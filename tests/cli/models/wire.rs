@@ -326,8 +326,58 @@ fn the_wait_that_a_provider_asks_for_is_read_in_each_form() {
 #[test]
 fn a_redirect_is_followed_only_on_the_same_host() {
     let moved = |to: &str| http_error(307, "").header("location", to);
-    assert_eq!(outcome([moved("/v2/chat/completions"), text("ok")]), "ok\n");
+    let model = MockModel::replies([moved("/v2/chat/completions"), text("ok")]);
+    let project = Project::script(OUTCOME).model(&model);
+    project.run(&["main.rhai"]).prints("ok\n");
+    assert_eq!(model.received()[1].target, "/v2/chat/completions");
     let elsewhere = MockModel::replies([text("leaked")]);
     assert!(outcome([moved(&elsewhere.url())]).contains("HTTP 307"));
     assert_eq!(elsewhere.connections(), 0);
+}
+
+#[test]
+fn a_connection_that_was_closed_while_idle_costs_no_retry() {
+    let model = MockModel::replies([text("one").then_close(), text("two")]);
+    let script = r#"llm.chat("a"); sleep(1); llm.chat("b").content"#;
+    let ran = Project::script(script).model(&model).run(&["main.rhai"]);
+    assert!(!ran.prints("two\n").stderr.contains("connection"));
+    assert_eq!((model.requests().len(), model.connections()), (2, 2));
+}
+
+/// A login and a proxy take the client that TLS takes too.
+#[test]
+fn a_request_is_the_same_directly_with_a_login_and_through_a_proxy() {
+    let received = |base_url: &str| {
+        let model = MockModel::replies([text("half an answer").cut_after(1), text("whole")]);
+        let mock = model.url().replace("http://", "").replace("/v1", "");
+        let project = Project::script(OUTCOME)
+            .env("MODEL", "mock")
+            .env("BASE_URL", base_url.replace("MOCK", &mock))
+            .env("HTTP_PROXY", format!("http://{mock}"));
+        let ran = project.run(&["main.rhai"]).prints("whole\n");
+        ran.stderr_has("the connection was lost");
+        let mut request = model.received().remove(1);
+        let host = request.headers.remove("host").unwrap();
+        (host.replace(&mock, "MOCK"), request)
+    };
+    let (host, direct) = received("http://MOCK/v1?tier=2");
+    assert_eq!(
+        [&host, &direct.target],
+        ["MOCK", "/v1/chat/completions?tier=2"]
+    );
+
+    let (_, mut with_login) = received("http://me:secret@MOCK/v1");
+    let authorization = with_login.headers.remove("authorization");
+    assert_eq!(authorization.unwrap(), "Basic bWU6c2VjcmV0");
+    let (host, proxied) = received("http://model.invalid/v1");
+    assert_eq!(
+        [&host, &proxied.target],
+        ["model.invalid", "http://model.invalid/v1/chat/completions"]
+    );
+    for other in [with_login, proxied] {
+        assert_eq!(
+            (&other.headers, &other.body),
+            (&direct.headers, &direct.body)
+        );
+    }
 }

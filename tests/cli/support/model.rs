@@ -20,6 +20,7 @@ pub struct Answer {
     /// If set, a usage chunk and `[DONE]` follow the pieces.
     usage: Option<Value>,
     cut_after: Option<usize>,
+    closes: bool,
     held: Option<(usize, Gate)>,
 }
 
@@ -63,6 +64,7 @@ pub fn sse(pieces: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Answer {
         pieces: pieces.into_iter().map(Into::into).collect(),
         usage: None,
         cut_after: None,
+        closes: false,
         held: None,
     }
 }
@@ -110,6 +112,12 @@ impl Answer {
         self
     }
 
+    /// Closes the connection afterwards, with no warning.
+    pub fn then_close(mut self) -> Self {
+        self.closes = true;
+        self
+    }
+
     /// Sends that many pieces (words or calls), and the rest once `gate` opens.
     pub fn hold_after(mut self, pieces: usize, gate: &Gate) -> Self {
         self.held = Some((pieces, gate.clone()));
@@ -142,6 +150,9 @@ impl Answer {
             }
             let size = format!("{:x}\r\n", piece.len());
             stream.write_all(&[size.as_bytes(), piece, b"\r\n"].concat())?;
+        }
+        if self.closes {
+            return Err(io::ErrorKind::ConnectionAborted.into());
         }
         Ok(())
     }
