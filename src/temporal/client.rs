@@ -1,10 +1,10 @@
 //! The connection, and calls that outlast a restart of the server.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
+use parking_lot::Mutex;
 use temporalio_client::grpc::WorkflowService;
 use temporalio_client::tonic::{Code, Request, Response, Status};
 use temporalio_client::{Connection, ConnectionOptions};
@@ -31,6 +31,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server ends a long poll after a minute.
 const CALL_TIMEOUT: Duration = Duration::from_secs(70);
 const RETRY_WAIT: Duration = Duration::from_millis(500);
+/// A server that is well drops a connection now and then, which is not worth a warning.
+const BRIEF_OUTAGE: Duration = Duration::from_secs(2);
 
 pub(super) type Answer<'a, T> = BoxFuture<'a, Result<Response<T>, Status>>;
 
@@ -46,7 +48,12 @@ pub struct Temporal {
     /// How long a workflow is kept once it has ended.
     pub retention: Duration,
     pub(super) ui: Arc<dyn Ui>,
-    is_away: Arc<AtomicBool>,
+    outage: Arc<Mutex<Option<Outage>>>,
+}
+
+struct Outage {
+    began: Instant,
+    is_told: bool,
 }
 
 impl Temporal {
@@ -102,7 +109,7 @@ impl Temporal {
             address: address.to_owned(),
             retention: Duration::from_secs(retention.unwrap_or_default().seconds.unsigned_abs()),
             ui,
-            is_away: Arc::default(),
+            outage: Arc::default(),
         })
     }
 
@@ -152,18 +159,22 @@ impl Temporal {
 
     fn note_outage(&self, failure: Option<&Status>) {
         let address = &self.address;
-        match failure {
-            // Only a failure of the transport has a source.
-            Some(status) if std::error::Error::source(status).is_none() => {}
-            Some(_) if !self.is_away.swap(true, Ordering::Relaxed) => {
-                let warning = format!("Temporal at {address} does not answer; waiting for it");
-                self.ui.show(Event::Warning(&warning));
-            }
-            None if self.is_away.swap(false, Ordering::Relaxed) => {
+        let mut outage = self.outage.lock();
+        // Only a failure of the transport has a source.
+        if failure.is_none_or(|status| std::error::Error::source(status).is_none()) {
+            if outage.take().is_some_and(|outage| outage.is_told) {
                 let notice = format!("Temporal at {address} answers again");
                 self.ui.show(Event::Notice(&notice));
             }
-            _ => {}
+            return;
+        }
+        let Outage { began, is_told } = outage.get_or_insert_with(|| Outage {
+            began: Instant::now(),
+            is_told: false,
+        });
+        if began.elapsed() > BRIEF_OUTAGE && !std::mem::replace(is_told, true) {
+            let warning = format!("Temporal at {address} does not answer; waiting for it");
+            self.ui.show(Event::Warning(&warning));
         }
     }
 
