@@ -1,5 +1,5 @@
 //! Has the linker put the functions that an ordinary run calls side by side. The system pages code
-//! in by 64 KiB, so a run that is spread over the whole file takes three times the memory for it.
+//! in by 64 KiB, so a run that is spread over the whole file takes twice the memory for it.
 
 use std::fmt::Write;
 use std::path::PathBuf;
