@@ -7,12 +7,13 @@ use rmcp::transport::auth::{
     ClientCredentialsConfig, CredentialStore, InMemoryCredentialStore, JwtSigningAlgorithm,
     OAuthClientConfig, StoredCredentials,
 };
-use url::{Host, Url};
+use url::Url;
 
 use super::Challenge;
 use super::saved::Login;
 use crate::config::OAuth;
 use crate::error::{Error, Kind, Result};
+use crate::http::is_loopback;
 use crate::mcp::transport::Link;
 use crate::mcp::transport::remote::{read_body, shown};
 
@@ -212,14 +213,5 @@ impl Authority {
                 "needs `client_id`, and `client_secret` or `private_key`",
             )),
         }
-    }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }

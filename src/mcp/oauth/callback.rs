@@ -11,8 +11,8 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
-use super::authority::is_loopback;
 use crate::error::{Context, Error, Kind, Result};
+use crate::http::is_loopback;
 use crate::ui::{Event, Ui};
 
 const PATIENCE: Duration = Duration::from_secs(600);
