@@ -288,13 +288,14 @@ impl Recorder for Lease {
 
     fn record(&self, mut entry: Entry) -> BoxFuture<'static, Result<()>> {
         let held = Arc::clone(&self.0);
-        // They travel as strings, where a secret would be escaped once more and go unseen.
-        let mut request = payload::redacted(&entry.request.value());
-        let result = payload::redacted(&entry.result.value());
+        let mut request = entry.request.value();
         // Replay needs only the key, and each request holds the whole conversation again.
         if request["effect"] == "chat" {
             request = json!({ "effect": "chat", "model": request["model"] });
         }
+        // They travel as strings, where a secret would be escaped once more and go unseen.
+        let request = payload::redacted(&request);
+        let result = payload::redacted(&entry.result.value());
         (entry.request, entry.result) = (Json::of(&request), Json::of(&result));
         if entry.state == State::Sent && result.is_null() {
             return Box::pin(async move { held.save_intent(&Change::Record(entry.into())).await });
