@@ -10,19 +10,26 @@ use tempfile::NamedTempFile;
 
 use super::{repository, wait_until};
 
+const TOOLS: &str = "target/test-tools";
+
 /// A path under `target/test-tools`, once `tests/setup` has filled that folder.
 pub fn installed(path: &str) -> PathBuf {
     static SETUP: Once = Once::new();
-    let folder = repository("target/test-tools");
-    SETUP.call_once(|| {
-        fs::create_dir_all(&folder).unwrap();
-        // Some test runners start a process for each test.
-        let lock = File::create(folder.join("lock")).unwrap();
-        lock.lock().unwrap();
-        let status = Command::new(repository("tests/setup")).status().unwrap();
-        assert!(status.success(), "tests/setup failed");
-    });
-    folder.join(path)
+    SETUP.call_once(|| set_up(&[]));
+    repository(TOOLS).join(path)
+}
+
+/// Runs `tests/setup`, with the optional tools that are `wanted`.
+pub fn set_up(wanted: &[&str]) {
+    let folder = repository(TOOLS);
+    fs::create_dir_all(&folder).unwrap();
+    // Some test runners start a process for each test.
+    let lock = File::create(folder.join("lock")).unwrap();
+    lock.lock().unwrap();
+    let status = Command::new(repository("tests/setup"))
+        .args(wanted)
+        .status();
+    assert!(status.unwrap().success(), "tests/setup {wanted:?} failed");
 }
 
 fn npm_server(name: &str) -> PathBuf {

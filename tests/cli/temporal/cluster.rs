@@ -1,6 +1,5 @@
 //! A real Temporal server on loopback, and the machines around it.
 
-use std::fs::File;
 use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,7 +9,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::servers::{installed, ledger, logged};
+use crate::support::servers::{installed, ledger, logged, set_up};
 use crate::support::{Project, Running, repository, wait_until};
 
 pub struct Cluster {
@@ -28,17 +27,8 @@ pub fn free_port() -> u16 {
 
 fn program() -> PathBuf {
     static SETUP: Once = Once::new();
-    let program = installed("temporal");
-    SETUP.call_once(|| {
-        // Some test runners start a process for each test.
-        let lock = File::create(installed("lock")).unwrap();
-        lock.lock().unwrap();
-        let status = Command::new(repository("tests/setup"))
-            .arg("temporal")
-            .status();
-        assert!(status.unwrap().success(), "tests/setup temporal failed");
-    });
-    program
+    SETUP.call_once(|| set_up(&["temporal"]));
+    installed("temporal")
 }
 
 impl Cluster {

@@ -4,7 +4,8 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::cluster::Cluster;
-use crate::batch::{numbered_lines, question, questions, records, shout, values};
+use super::model_that_holds;
+use crate::batch::{numbered_lines, questions, records, values};
 use crate::support::model::{Gate, MockModel};
 use crate::support::{Project, wait_until};
 
@@ -13,13 +14,7 @@ const THINKS_THEN_WRITES: &str = r#"
     mcp.call("send", #{ said: said }).data.said"#;
 
 fn slow_model() -> (MockModel, Gate) {
-    let gate = Gate::default();
-    let held = gate.clone();
-    let model = MockModel::with(move |request| match question(request) {
-        "slow" => shout(request).hold_after(0, &held),
-        _ => shout(request),
-    });
-    (model, gate)
+    model_that_holds(|question| question == "slow")
 }
 
 #[test]

@@ -4,9 +4,10 @@ use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::cluster::{Cluster, free_port};
+use super::model_that_holds;
 use crate::batch::{ASKS_MODEL, numbered_lines, question, questions, records, shout, values};
 use crate::support::docs::blocks;
-use crate::support::model::{Gate, MockModel, text};
+use crate::support::model::{MockModel, text};
 use crate::support::{Project, Running, wait_until};
 
 #[test]
@@ -92,9 +93,7 @@ fn starting_again_retries_failed_rows_and_an_edit_pays_for_what_changed() {
 
 #[test]
 fn rows_go_on_without_their_submitter_and_the_same_command_attaches() {
-    let gate = Gate::default();
-    let held = gate.clone();
-    let model = MockModel::with(move |request| shout(request).hold_after(0, &held));
+    let (model, gate) = model_that_holds(|_| true);
     let cluster = Cluster::start();
     let machine = cluster.machine().model(&model);
     let _worker = cluster.worker(&machine, "2");
@@ -171,9 +170,7 @@ fn questions_approvals_and_doubts_are_answered_at_the_submitter() {
 
 #[test]
 fn ctrl_c_at_the_submitter_stops_the_workers() {
-    let gate = Gate::default();
-    let held = gate.clone();
-    let model = MockModel::with(move |request| shout(request).hold_after(0, &held));
+    let (model, gate) = model_that_holds(|_| true);
     let cluster = Cluster::start();
     let machine = cluster.machine().model(&model);
     let _worker = cluster.worker(&machine, "1");
