@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::config::{Config, Options};
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 use crate::host::{self, Function, Settings};
 use crate::run::{Job, JobKind, Start};
 use crate::script::Engine;
@@ -93,7 +93,7 @@ impl Builder {
         let thread = std::thread::Builder::new()
             .stack_size(8 << 20)
             .spawn(move || {
-                crate::runtime::block_on(answer(host, Engine::new(&self.functions), queue))
+                crate::system::runtime::block_on(answer(host, Engine::new(&self.functions), queue))
             });
         Ok(Host {
             requests: Some(requests),

@@ -2,31 +2,25 @@
 
 mod cli;
 mod config;
-mod digest;
-mod effect;
+mod data;
 mod embed;
-mod error;
-mod home;
 mod host;
-mod http;
 mod llm;
+#[cfg(feature = "local")]
+mod local;
 mod mcp;
-mod message;
 mod modes;
 mod run;
-mod runtime;
 mod script;
-mod secret;
-mod signal;
 mod store;
+mod system;
+mod table;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod terminal;
-mod tool;
-mod ui;
 
 #[doc(hidden)]
 pub use cli::main;
+pub use data::error::{Details, Error, Kind, Location, Result};
 pub use embed::{Builder, Host};
-pub use error::{Details, Error, Kind, Location, Result};
 pub use script::Allocator;

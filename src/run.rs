@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::digest::Digest;
-use crate::effect::{Json, json_of};
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::{Json, json_of};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{Attachment, Usage};
 use crate::host::{Answer, Host, Setup, Steering, Tally};
-use crate::message::{Attachment, Usage};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
 use crate::store::{JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
@@ -292,7 +292,7 @@ impl Session {
                     Job::hold(host, WhichJob::Known(id), None, origin, "the last chat").await?
                 }
                 None => {
-                    host.ui.show(crate::ui::Event::Notice(
+                    host.ui.show(crate::data::ui::Event::Notice(
                         "There is no earlier chat; starting a new one.",
                     ));
                     Job::open(host, kind, None, script).await?

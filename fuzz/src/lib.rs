@@ -8,22 +8,19 @@ extern crate self as jsonschema;
 #[derive(Debug)]
 pub struct Validator;
 
-#[path = "../../src/digest.rs"]
-mod digest;
-#[path = "../../src/error.rs"]
-mod error;
+#[path = "../../src/data"]
+mod data {
+    pub mod digest;
+    pub mod error;
+    pub mod message;
+    pub mod secret;
+    pub mod tool;
+    pub mod ui;
+}
 #[path = "../../src/mcp/transport/events.rs"]
 pub mod events;
 #[path = "../../src/config/expand.rs"]
 pub mod expand;
-#[path = "../../src/message.rs"]
-mod message;
-#[path = "../../src/secret.rs"]
-mod secret;
-#[path = "../../src/tool.rs"]
-mod tool;
-#[path = "../../src/ui.rs"]
-mod ui;
 
 #[path = "../../src/llm"]
 pub mod llm {
@@ -33,7 +30,7 @@ pub mod llm {
     mod failure;
     pub mod invariants;
     mod json;
-    mod mend;
+    mod simplify;
     mod names;
     mod reply;
 }

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use super::Command;
-use crate::error::Result;
+use crate::data::error::Result;
+use crate::data::ui::{Event, Ui};
 use crate::modes::batch::{self, Options, Setting};
-use crate::ui::{Event, Ui};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::Command;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::message::{Attachment, JsonMap};
+use crate::data::tool::block_text;
 use crate::host::Setup;
-use crate::message::{Attachment, JsonMap};
 use crate::modes::attachments;
-use crate::tool::block_text;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::Command;
-use crate::error::{Error, Kind, Location, Result};
+use crate::data::error::{Error, Kind, Location, Result};
+use crate::data::ui::{Event, Ui};
 use crate::mcp::{self, Pool};
 use crate::script::{self, NamedTool};
 use crate::terminal::write_stdout;
-use crate::ui::{Event, Ui};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -105,7 +105,7 @@ fn for_editors(finding: &Error) -> Value {
         "line": at.map(|at| at.line),
         "column": at.map(|at| at.column),
         "kind": finding.kind,
-        "message": crate::secret::redact(&finding.message),
-        "hint": finding.hint.as_deref().map(crate::secret::redact),
+        "message": crate::data::secret::redact(&finding.message),
+        "hint": finding.hint.as_deref().map(crate::data::secret::redact),
     })
 }

@@ -7,14 +7,14 @@ use std::sync::Arc;
 
 use super::Flags;
 use crate::config::Config;
-use crate::error::Result;
+use crate::data::error::Result;
+use crate::data::ui::{Event, Ui};
 use crate::host::{Host, Settings};
 use crate::mcp::Pool;
 use crate::run::Resumed;
 use crate::script::{Engine, Script};
 use crate::store::Store;
 use crate::terminal::{self, Terminal};
-use crate::ui::{Event, Ui};
 
 /// Whatever is started through this is stopped when the command ends.
 pub struct Command {
@@ -93,7 +93,7 @@ impl Command {
     }
 
     pub fn store(&self) -> Result<Store> {
-        let folder = (!self.flags.no_journal).then(crate::home::path);
+        let folder = (!self.flags.no_journal).then(crate::system::home::path);
         Ok(Store::new(folder.transpose()?))
     }
 

@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 
 use super::{Cli, Command};
-use crate::error::Result;
+use crate::data::error::Result;
 use crate::terminal::write_stdout;
 
 #[derive(Clone, Debug, clap::Args)]

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config;
+use crate::data::message::Dialect;
 use crate::host::Budget;
-use crate::message::Dialect;
 
 const SETUP: &str = "Servers and model";
 const LIMITS: &str = "Budgets and approval";

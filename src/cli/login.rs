@@ -1,9 +1,9 @@
 //! `mcp-run login`
 
 use super::Command;
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::mcp::LoginOptions;
-use crate::ui::{Event, Ui};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {

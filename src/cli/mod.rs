@@ -21,7 +21,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::error::Result;
+use crate::data::error::Result;
 use command::Command;
 use flags::Flags;
 
@@ -104,10 +104,10 @@ pub fn main() -> ExitCode {
         Some(Subcommand::Batch(_) | Subcommand::Serve(_) | Subcommand::Worker(_))
     );
     let command = Command::new(cli.flags.clone(), arguments.collect(), many_runs);
-    let code = crate::runtime::block_on(async {
+    let code = crate::system::runtime::block_on(async {
         let code = tokio::select! {
             biased;
-            code = crate::signal::ending() => Ok(code),
+            code = crate::system::signal::ending() => Ok(code),
             code = Box::pin(run(cli, &command)) => code,
         };
         let code = code.inspect_err(|error| command.terminal.error(error));

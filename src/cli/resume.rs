@@ -5,15 +5,15 @@ use std::path::Path;
 use super::runs::{no_such, run_name};
 use super::{Cli, Command, Flags, Subcommand, batch};
 use crate::config::Config;
-use crate::digest::Digest;
-use crate::effect::State;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::State;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::secret;
+use crate::data::ui::{Event, Ui};
 use crate::host::{Answer, Steering, awaited};
 use crate::modes::once::Attended;
 use crate::run::{Job, JobKind, Resumed, Start};
-use crate::secret;
 use crate::store::{JobId, Origin, RunId, Status, Stopped, Store, StoredRun};
-use crate::ui::{Event, Ui};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {

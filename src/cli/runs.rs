@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::Command;
-use crate::effect::{State, describe, excerpt, json_of};
-use crate::error::{Error, Kind, Result};
+use crate::data::effect::{State, describe, excerpt, json_of};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::tool::ToolResult;
 use crate::store::{Moment, RETENTION, RunSummary, Stopped, StoredRun};
 use crate::terminal::{safe, write_stdout};
-use crate::tool::ToolResult;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {

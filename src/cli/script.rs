@@ -7,14 +7,14 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use super::{Cli, Command};
-use crate::error::{Error, Kind, Result, nearest};
-use crate::message::Attachment;
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::message::Attachment;
+use crate::data::ui::{Event, Ui};
 use crate::modes::attachments;
 use crate::modes::chat::Chat;
 use crate::modes::once::Once;
 use crate::run::Session;
 use crate::script::LiveScript;
-use crate::ui::{Event, Ui};
 
 const HEADING: &str = "Running a script";
 const SILENT_PIPE: Duration = Duration::from_secs(3);

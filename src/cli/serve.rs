@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Command;
-use crate::error::Result;
+use crate::data::error::Result;
 use crate::mcp::serving::{self, HttpOptions, Listener};
 use crate::modes::serve::{Catalog, Server};
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::Command;
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::modes::test::{Tester, find};
 use crate::terminal::{safe, write_stdout};
 

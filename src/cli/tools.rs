@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::Command;
 use super::login::as_usage;
 use crate::config::Server;
-use crate::error::Result;
+use crate::data::error::Result;
+use crate::data::tool::{Class, Prompt, Resource, Tool};
+use crate::data::ui::{Event, Ui};
 use crate::mcp::signature;
 use crate::terminal::{one_line, safe, write_stdout};
-use crate::tool::{Class, Prompt, Resource, Tool};
-use crate::ui::{Event, Ui};
 
 const HEADING_COLUMNS: usize = 400;
 const DESCRIPTION_COLUMNS: usize = 94;
@@ -72,7 +72,8 @@ fn as_scripts_see_it(tool: &Tool) -> Value {
 }
 
 fn or_warn<T>(listed: Result<Vec<T>>, command: &Command) -> Vec<T> {
-    let warn = |error: &crate::error::Error| command.terminal.show(Event::Warning(&error.message));
+    let warn =
+        |error: &crate::data::error::Error| command.terminal.show(Event::Warning(&error.message));
     listed.inspect_err(warn).unwrap_or_default()
 }
 

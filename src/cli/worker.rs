@@ -3,7 +3,7 @@
 use clap::value_parser;
 
 use super::Command;
-use crate::error::Result;
+use crate::data::error::Result;
 use crate::modes::batch::DEFAULT_QUEUE;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -21,7 +21,7 @@ pub struct Args {
 
 #[cfg(feature = "temporal")]
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
-    use crate::error::{Error, Kind};
+    use crate::data::error::{Error, Kind};
     use crate::host::Budget;
     use crate::modes::worker::{self, Setting};
     use crate::temporal::Temporal;

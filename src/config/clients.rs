@@ -68,13 +68,13 @@ pub fn find(project: &Path) -> Vec<Found> {
             if found.iter().any(|earlier| earlier.name == name) {
                 continue;
             }
-            let survey = Launch::survey(&scope, Fields(fields));
+            let launch = Launch::inspect(&scope, Fields(fields));
             let declared = root.get("inputs").and_then(Value::as_array);
-            let is_used = |input: &&Value| survey.inputs.iter().any(|id| input["id"] == *id);
+            let is_used = |input: &&Value| launch.inputs.iter().any(|id| input["id"] == *id);
             let inputs = declared.into_iter().flatten().filter(is_used);
             found.push(Found {
                 inputs: inputs.cloned().collect(),
-                variables: withhold(&name, &mut entry, survey.secrets.0),
+                variables: withhold(&name, &mut entry, launch.secrets.0),
                 name,
                 client,
                 file: path.clone(),

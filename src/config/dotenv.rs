@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::expand::{self, Reference};
 use super::file;
-use crate::error::Result;
+use crate::data::error::Result;
 
 /// The file's variables, with a warning for each line that sets none. The warning leaves out the
 /// line's text, which may hold a secret.

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::fields::{Fields, must_be};
 use super::server;
-use crate::error::{Result, nearest};
-use crate::message::JsonMap;
+use crate::data::error::{Result, nearest};
+use crate::data::message::JsonMap;
 
 const SERVER_KEYS: [&str; 2] = ["mcpServers", "servers"];
 

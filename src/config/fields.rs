@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::error::{Error, Kind, Result};
-use crate::message::JsonMap;
-use crate::ui::yes_or_no;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
+use crate::data::ui::yes_or_no;
 
 #[derive(Clone, Copy)]
 pub struct Fields<'a>(pub &'a JsonMap);

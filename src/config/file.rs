@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::error::{Context, Error, Kind, Result};
-use crate::message::JsonMap;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::message::JsonMap;
 
 const MAX_BYTES: u64 = 16 << 20;
 const PROJECT_FILES: [&str; 2] = ["mcp.json", ".mcp.json"];

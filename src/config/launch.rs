@@ -10,7 +10,7 @@ use super::fields::{Fields, must_be, plain};
 use super::scope::{Scope, explain};
 use super::secrets::Secrets;
 use super::{OAuth, Transport, dotenv, file, program};
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 
 const URL_KEYS: [&str; 4] = ["httpUrl", "url", "serverUrl", "baseUrl"];
 
@@ -40,7 +40,7 @@ impl<'a> Launch<'a> {
     }
 
     /// Reads the entry for its secrets and inputs alone. Its faults wait until it is needed.
-    pub fn survey(scope: &'a Scope, entry: Fields<'_>) -> Self {
+    pub fn inspect(scope: &'a Scope, entry: Fields<'_>) -> Self {
         let mut launch = Self::new(scope);
         if entry.find(&["command"]).is_some() {
             drop(launch.command_line(entry));

@@ -25,8 +25,8 @@ pub use environment::Environment;
 pub use program::running_as_command;
 pub use server::{OAuth, Server, Transport};
 
-use crate::error::{Context, Kind, Result};
-use crate::message::Dialect;
+use crate::data::error::{Context, Kind, Result};
+use crate::data::message::Dialect;
 use entries::Entries;
 use fields::Fields;
 use launch::Launch;
@@ -79,7 +79,7 @@ impl Config {
         let from_flags = entries.iter().filter(|entry| !all.contains(entry));
         for (name, entry) in all.iter().chain(from_flags) {
             if let Some(fields) = entry.as_object() {
-                Launch::survey(&scope, Fields(fields))
+                Launch::inspect(&scope, Fields(fields))
                     .secrets
                     .register(name);
             }

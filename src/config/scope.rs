@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::expand::{self, Problem, Reference};
 use super::{Environment, file, secrets};
-use crate::error::{Error, Kind, Result};
-use crate::secret;
-use crate::ui::{Question, Ui};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::secret;
+use crate::data::ui::{Question, Ui};
 
 #[derive(Debug, Default)]
 pub struct Scope {

@@ -114,7 +114,7 @@ impl Secrets {
 
     pub fn register(&self, server: &str) {
         for (name, value) in &self.0 {
-            crate::secret::register(&format!("{server}.{name}"), value);
+            crate::data::secret::register(&format!("{server}.{name}"), value);
         }
     }
 }

@@ -11,9 +11,9 @@ use url::Url;
 use super::fields::{Fields, as_flag, must_be, plain};
 use super::launch::Launch;
 use super::scope::Scope;
-use crate::error::{Error, Kind, Result, nearest};
-use crate::message::JsonMap;
-use crate::ui::{Event, Ui};
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::message::JsonMap;
+use crate::data::ui::{Event, Ui};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 /// Clients disagree on the unit of `timeout`. Nobody means more than an hour in seconds.

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::{expand, program};
-use crate::error::{Error, Kind, Result};
-use crate::message::JsonMap;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
 
 const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
 const LAUNCHERS: [&str; 11] = [

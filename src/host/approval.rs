@@ -5,11 +5,11 @@ use std::pin::pin;
 use super::Branch;
 use super::attempt::Patience;
 use super::perform::Step;
-use crate::effect::describe;
-use crate::error::{Error, Kind, Result};
-use crate::message::JsonMap;
-use crate::tool::Tool;
-use crate::ui::{Question, yes_or_no};
+use crate::data::effect::describe;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
+use crate::data::tool::Tool;
+use crate::data::ui::{Question, yes_or_no};
 
 impl Branch {
     pub(super) async fn approve(

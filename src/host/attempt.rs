@@ -11,14 +11,14 @@ use super::Host;
 use super::replay::{History, Keys};
 use super::tape::Tape;
 use super::trace::Trace;
-use crate::digest::Digest;
-use crate::effect::Record;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::Record;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Usage;
+use crate::data::tool::Tools;
+use crate::data::ui::{Event, Ui};
 use crate::mcp::OwnConnections;
-use crate::message::Usage;
 use crate::store::Recorder;
-use crate::tool::Tools;
-use crate::ui::{Event, Ui};
 
 /// What `resume --answer` says, and to which question or call.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Usage;
 use crate::llm::Model;
-use crate::message::Usage;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {

@@ -6,12 +6,12 @@ use std::time::Duration;
 use super::Branch;
 use super::attempt::Patience;
 use super::perform::Kept;
-use crate::digest::Digest;
-use crate::effect::{Effect, Json};
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::{Effect, Json};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{ChatRequest, Dialect, Message, Reply, Role, Usage};
+use crate::data::ui::{Event, Ui};
 use crate::llm::{self, Model};
-use crate::message::{ChatRequest, Dialect, Message, Reply, Role, Usage};
-use crate::ui::{Event, Ui};
 
 const SCHEMA_TRIES: u32 = 3;
 const RETRIES: u32 = 4;

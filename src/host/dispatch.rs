@@ -9,12 +9,12 @@ use serde_json::Value;
 use super::Branch;
 use super::tape::Cue;
 use super::tools::Found;
-use crate::effect::Effect;
-use crate::error::{Error, Kind, Result};
+use crate::data::effect::Effect;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{JsonMap, Message, READ_RESOURCE_CALL, Role, ToolCall};
+use crate::data::tool::{Class, ToolResult, block_image, block_text, is_image};
+use crate::data::ui::Event;
 use crate::mcp;
-use crate::message::{JsonMap, Message, READ_RESOURCE_CALL, Role, ToolCall};
-use crate::tool::{Class, ToolResult, block_image, block_text, is_image};
-use crate::ui::Event;
 
 /// In bytes. About 25,000 tokens: more would crowd the conversation out of most contexts.
 const LONGEST_RESULT: usize = 100_000;
@@ -127,7 +127,7 @@ fn message(call: &ToolCall, result: Result<ToolResult>) -> Result<Message> {
         Err(error) if error.stops_run() => return Err(error),
         // A server's own error text may quote its configuration.
         Err(error) => {
-            message.content = format!("Error: {}", crate::secret::redact(&error.message));
+            message.content = format!("Error: {}", crate::data::secret::redact(&error.message));
             if let (Kind::UnknownTool | Kind::Arguments, Some(hint)) = (error.kind, &error.hint) {
                 message.content += &format!(" ({hint})");
             }

@@ -9,11 +9,11 @@ use super::Branch;
 use super::attempt::Patience;
 use super::perform::{Step, read};
 use super::replay::{Guard, Situation, Verdict, decide};
-use crate::digest::Digest;
-use crate::effect::{Record, State, describe, json_of};
-use crate::error::{Error, Kind, Result};
-use crate::tool::ToolResult;
-use crate::ui::{Question, yes_or_no};
+use crate::data::digest::Digest;
+use crate::data::effect::{Record, State, describe, json_of};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::tool::ToolResult;
+use crate::data::ui::{Question, yes_or_no};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
 /// After this many looks with no branch moving, they are all waiting for each other.

@@ -27,10 +27,10 @@ pub use budget::Budget;
 pub use doubt::awaited;
 
 use crate::config::Config;
-use crate::error::{Error, Result};
-use crate::message::Usage;
+use crate::data::error::{Error, Result};
+use crate::data::message::Usage;
+use crate::data::ui::Ui;
 use crate::store::Store;
-use crate::ui::Ui;
 use crate::{llm, mcp};
 
 /// What a command says of all its runs.
@@ -42,7 +42,7 @@ pub struct Settings {
     pub repeat_writes: bool,
     /// The script is someone else's, and the store is not theirs.
     pub is_worker: bool,
-    pub vars: crate::message::JsonMap,
+    pub vars: crate::data::message::JsonMap,
     /// The command line, which `resume` starts from.
     pub arguments: Vec<String>,
 }

@@ -10,13 +10,13 @@ use serde_json::Value;
 use super::attempt::Patience;
 use super::perform::Kept;
 use super::{Branch, Function};
-use crate::digest::Digest;
-use crate::effect::{Effect, timestamp};
-use crate::error::{Error, Kind, Result};
-use crate::message::{JsonMap, Message};
+use crate::data::digest::Digest;
+use crate::data::effect::{Effect, timestamp};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{JsonMap, Message};
+use crate::data::tool::{Class, Prompt, Resource, ToolResult};
+use crate::data::ui::{Question, yes_or_no};
 use crate::store::Store;
-use crate::tool::{Class, Prompt, Resource, ToolResult};
-use crate::ui::{Question, yes_or_no};
 
 const READ: Option<Class> = Some(Class::Read);
 

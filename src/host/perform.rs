@@ -9,12 +9,12 @@ use serde_json::Value;
 use super::Branch;
 use super::attempt::Patience;
 use super::doubt::Course;
-use crate::digest::Digest;
-use crate::effect::{Effect, Json, Record, State, timestamp};
-use crate::error::{Context, Error, Kind, Result};
-use crate::message::{JsonMap, Usage};
+use crate::data::digest::Digest;
+use crate::data::effect::{Effect, Json, Record, State, timestamp};
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::message::{JsonMap, Usage};
+use crate::data::tool::{Class, Tool};
 use crate::store::Entry;
-use crate::tool::{Class, Tool};
 
 const LARGE_RESULT: usize = 64 << 10;
 

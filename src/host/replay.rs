@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::digest::Digest;
-use crate::effect::{Record, State};
-use crate::tool::Class;
+use crate::data::digest::Digest;
+use crate::data::effect::{Record, State};
+use crate::data::tool::Class;
 
 /// Names one branch's effects and sub-branches, whatever order other branches run in.
 #[derive(Default)]

@@ -10,8 +10,8 @@ use serde_json::Value;
 
 use super::Branch;
 use super::perform::read;
-use crate::effect::{Effect, describe, excerpt, json_of};
-use crate::error::{Error, Kind, Result};
+use crate::data::effect::{Effect, describe, excerpt, json_of};
+use crate::data::error::{Error, Kind, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Take {

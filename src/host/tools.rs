@@ -11,12 +11,12 @@ use super::Branch;
 use super::attempt::Patience;
 use super::perform::Kept;
 use super::replay::Keys;
-use crate::effect::{Effect, Json, json_of};
-use crate::error::{Error, Kind, Result};
+use crate::data::effect::{Effect, Json, json_of};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{ChatRequest, JsonMap, Reply};
+use crate::data::tool::{Class, Tool, ToolResult, Tools};
+use crate::data::ui::Event;
 use crate::mcp::{self, Caller};
-use crate::message::{ChatRequest, JsonMap, Reply};
-use crate::tool::{Class, Tool, ToolResult, Tools};
-use crate::ui::Event;
 
 /// Each row of a batch lists the same tools, which are written as JSON once.
 #[derive(Default)]

@@ -10,10 +10,10 @@ use tokio_util::task::TaskTracker;
 use url::Url;
 
 use crate::config::models::Provider;
-use crate::effect::{json_of, timestamp};
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::effect::{json_of, timestamp};
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::store::RunId;
-use crate::ui::{Event, Ui};
 
 const SPANS_A_REQUEST: usize = 512;
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
@@ -62,7 +62,7 @@ impl Exporter {
         {
             // The values are percent-encoded, and a `+` in them is a `+`.
             for (name, value) in url::form_urlencoded::parse(pair.replace('+', "%2B").as_bytes()) {
-                crate::secret::register(&format!("otlp.{name}"), value.trim());
+                crate::data::secret::register(&format!("otlp.{name}"), value.trim());
                 headers.insert(
                     name.trim()
                         .parse::<http::HeaderName>()
@@ -74,7 +74,7 @@ impl Exporter {
                 );
             }
         }
-        let client = crate::http::builder(&url)
+        let client = crate::system::http::builder(&url)
             .default_headers(headers)
             .timeout(TIMEOUT)
             .build();
@@ -133,7 +133,7 @@ impl Exporter {
                 "spans": spans,
             }],
         }] });
-        crate::secret::rewrite(&mut body, crate::secret::redact);
+        crate::data::secret::rewrite(&mut body, crate::data::secret::redact);
         self.0.sending.spawn(async move {
             let sent = collector
                 .client

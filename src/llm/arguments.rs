@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{json, names};
-use crate::message::{JsonMap, ToolCall};
-use crate::tool::Tool;
+use crate::data::message::{JsonMap, ToolCall};
+use crate::data::tool::Tool;
 
 /// Bounds the walk through a schema whose `$ref`s loop or fan out.
 const MAX_ALTERNATIVES: usize = 64;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::message::{JsonMap, Message};
+use crate::data::message::{JsonMap, Message};
 
 #[derive(Default)]
 pub struct Echo {

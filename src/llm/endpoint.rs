@@ -10,11 +10,10 @@ use reqwest::header::{
 use reqwest::{Client, redirect};
 use url::Url;
 
+use super::failure;
 use super::response::{self, Answer, cannot_connect, connection_lost};
-use super::{direct, failure};
 use crate::config::models::Remote;
-use crate::error::{Context, Error, Kind, Result};
-use crate::http::keeps_body;
+use crate::data::error::{Context, Error, Kind, Result};
 
 pub struct Endpoint {
     url: Url,
@@ -22,8 +21,6 @@ pub struct Endpoint {
     authorization: Result<Option<(HeaderValue, &'static str)>>,
     /// The longest silence.
     pub timeout: Duration,
-    direct: Option<direct::Client>,
-    /// For TLS, proxies, logins and redirects.
     client: OnceLock<Result<Client>>,
 }
 
@@ -48,7 +45,6 @@ impl Endpoint {
             Ok(Some((header, key.place)))
         });
         Self {
-            direct: direct::Client::new(&url),
             url,
             authorization,
             timeout,
@@ -73,21 +69,13 @@ impl Endpoint {
     }
 
     async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Answer> {
-        let mut moved_to = None;
-        if let Some(direct) = &self.direct {
-            let answer = direct.post(headers.clone(), body.clone()).await?;
-            let is_followed =
-                |to: &Url| keeps_body(answer.status()) && to.origin() == self.url.origin();
-            moved_to = self.redirection(&answer).filter(is_followed);
-            if moved_to.is_none() {
-                return Ok(answer);
-            }
-        }
         let client = self.client.get_or_init(|| client(&self.url));
-        let url = moved_to.unwrap_or_else(|| self.url.clone());
-        let request = client.as_ref().map_err(Error::clone)?.post(url);
+        let request = client
+            .as_ref()
+            .map_err(Error::clone)?
+            .post(self.url.clone());
         match request.headers(headers).body(body).send().await {
-            Ok(answer) => Ok(answer.into()),
+            Ok(answer) => Ok(answer),
             Err(error) if error.is_connect() => Err(cannot_connect(error.without_url())),
             Err(error) => Err(connection_lost(error.without_url())),
         }
@@ -130,9 +118,10 @@ impl Endpoint {
 }
 
 fn client(url: &Url) -> Result<Client> {
-    let builder = crate::http::builder(url)
-        .redirect(redirect::Policy::custom(crate::http::follow_within_origin));
-    let builder = if crate::http::is_loopback(url) {
+    let builder = crate::system::http::builder(url).redirect(redirect::Policy::custom(
+        crate::system::http::follow_within_origin,
+    ));
+    let builder = if crate::system::http::is_loopback(url) {
         builder.no_proxy()
     } else {
         builder

@@ -6,9 +6,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{json, names};
-use crate::error::{Error, Kind};
-use crate::message::JsonMap;
-use crate::tool::Tool;
+use crate::data::error::{Error, Kind};
+use crate::data::message::JsonMap;
+use crate::data::tool::Tool;
 
 pub const MAX_BODY: usize = 64 << 10;
 

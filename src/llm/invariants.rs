@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 
 use super::dialect::{Offer, syntax};
 use super::reply::{Assembly, Decoder};
-use crate::digest::Digest;
-use crate::error::Result;
-use crate::message::{Dialect, Reply, ToolCall};
-use crate::tool::Tool;
-use crate::ui::{Event, Ui};
+use crate::data::digest::Digest;
+use crate::data::error::Result;
+use crate::data::message::{Dialect, Reply, ToolCall};
+use crate::data::tool::Tool;
+use crate::data::ui::{Event, Ui};
 
 pub const DIALECTS: [Dialect; 3] = [Dialect::Native, Dialect::Xml, Dialect::Json];
 

@@ -55,7 +55,7 @@ pub fn unfenced(text: &str) -> &str {
 /// The start of `text`, short enough for a message.
 pub fn excerpt(text: &str, bytes: usize) -> String {
     // Redacted first, since half a secret would not be recognised later.
-    let text = crate::secret::redact(text.trim());
+    let text = crate::data::secret::redact(text.trim());
     match text.len() > bytes {
         true => format!("{}…", &text[..text.floor_char_boundary(bytes)]),
         false => text.into_owned(),

@@ -2,16 +2,12 @@
 
 mod arguments;
 mod dialect;
-mod direct;
 mod echo;
 mod endpoint;
 mod failure;
 #[cfg(test)]
 mod invariants;
 mod json;
-#[cfg(feature = "local")]
-mod local;
-mod mend;
 mod model;
 mod names;
 #[cfg(test)]
@@ -20,6 +16,7 @@ mod reply;
 mod request;
 mod response;
 mod schema;
+mod simplify;
 
 use std::sync::Arc;
 
@@ -29,7 +26,7 @@ pub use model::Model;
 pub use schema::structured;
 
 use crate::config::models::Models;
-use crate::error::Result;
+use crate::data::error::Result;
 
 /// The models that have been used, with their shared connections and what was learnt about them.
 pub struct Clients {

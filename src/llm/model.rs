@@ -9,10 +9,10 @@ use super::reply::Assembly;
 use super::request::{Plan, Quirk, Quirks};
 use super::{failure, json, response, schema};
 use crate::config::models::{Choice, Price};
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
-use crate::message::{ChatRequest, Dialect, Reply, ToolChoice};
-use crate::ui::{Event, Ui};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{ChatRequest, Dialect, Reply, ToolChoice};
+use crate::data::ui::{Event, Ui};
 
 /// How much of a request `--verbose` shows.
 const DETAIL_BYTES: usize = 4000;
@@ -188,13 +188,13 @@ mod in_process {
     use futures::TryStreamExt;
 
     use super::{Assembly, Kind, Result, Ui};
-    use crate::error::Context;
-    pub use crate::llm::local::DEFAULT_MODEL;
+    use crate::data::error::Context;
+    pub use crate::local::DEFAULT_MODEL;
 
     pub async fn run(model: &str, body: &[u8], into: &mut Assembly<'_>, ui: &dyn Ui) -> Result<()> {
         let body = serde_json::from_slice(body)
             .context(Kind::Limit, || "the request is nested too deeply".into())?;
-        let mut chunks = crate::llm::local::complete(model, body, ui).await?;
+        let mut chunks = crate::local::complete(model, body, ui).await?;
         while let Some(chunk) = chunks.try_next().await? {
             into.event(&chunk.to_string())?;
         }

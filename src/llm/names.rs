@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::digest::Digest;
-use crate::tool::Tool;
+use crate::data::digest::Digest;
+use crate::data::tool::Tool;
 
 /// `name` as every provider accepts it. Servers' tools already have such names; a script's own
 /// tools, and calls that a model made up, may not.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::invariants::{
     DIALECTS, call_comes_back, read_in_any_chunks, read_in_any_tokens, stream, tokens,
 };
-use crate::message::Dialect;
+use crate::data::message::Dialect;
 
 const ROUNDS: usize = 400;
 

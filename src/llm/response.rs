@@ -1,15 +1,13 @@
 //! Reads an answer's body in bounded time, and says what cut it short.
 
-use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use hyper::body::Body;
 use tokio::time::{Sleep, sleep, timeout};
 
 use super::reply::{Assembly, Decoder};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 
 /// Keep-alives alone hold a request open for this many time-outs.
 const KEEP_ALIVE_TIMEOUTS: u32 = 10;
@@ -18,7 +16,7 @@ const USAGE_WAIT: Duration = Duration::from_secs(10);
 /// How long to wait for the end of the body, without which its connection cannot be used again.
 const END_WAIT: Duration = Duration::from_millis(500);
 
-pub type Answer = http::Response<reqwest::Body>;
+pub type Answer = reqwest::Response;
 
 pub fn cannot_connect(cause: impl Into<anyhow::Error>) -> Error {
     let cause = cause.into().root_cause().to_string();
@@ -40,9 +38,7 @@ pub fn silent(limit: Duration) -> Error {
 
 /// The next of the body's bytes, or `None` at its end.
 pub async fn chunk(answer: &mut Answer) -> Result<Option<Bytes>> {
-    let frame = poll_fn(|cx| Pin::new(answer.body_mut()).poll_frame(cx)).await;
-    let frame = frame.transpose().map_err(connection_lost)?;
-    Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
+    answer.chunk().await.map_err(connection_lost)
 }
 
 /// Putting one `alarm` back costs less than setting a new one for each token.

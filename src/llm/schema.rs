@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::json;
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 
 const CACHED_SCHEMAS: usize = 32;
 const FAULTS_SHOWN: usize = 5;

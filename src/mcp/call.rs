@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::connection::Connection;
 use super::slot::{OwnConnections, Slot};
 use super::{Caller, questions, tasks};
-use crate::error::{Kind, Result};
-use crate::message::JsonMap;
-use crate::tool::ToolResult;
+use crate::data::error::{Kind, Result};
+use crate::data::message::JsonMap;
+use crate::data::tool::ToolResult;
 
 const MAX_ROUNDS: u32 = 20;
 /// Grows with each round in which a server asks for nothing but another try.

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::slot::Listing;
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result, nearest};
-use crate::tool::{Tool, Tools};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::tool::{Tool, Tools};
 
 /// The longest name that every provider accepts.
 const MAX_NAME_LENGTH: usize = 64;

@@ -28,9 +28,9 @@ pub use schema::{prepare_arguments, signature};
 pub use search::search;
 pub use slot::OwnConnections;
 
-use crate::error::Result;
-use crate::message::{ChatRequest, Reply};
-use crate::ui::Ui;
+use crate::data::error::Result;
+use crate::data::message::{ChatRequest, Reply};
+use crate::data::ui::Ui;
 
 /// The run behind a tool call. Its methods are awaited inside [`Pool::call`]; if one gives an error
 /// that stops the run, the call is cancelled and gives that error.

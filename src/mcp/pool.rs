@@ -11,10 +11,10 @@ use super::catalog::Catalog;
 use super::slot::{OwnConnections, Slot};
 use super::{Caller, Shared, call};
 use crate::config::Server;
-use crate::error::{Error, Kind, Result, nearest};
-use crate::message::JsonMap;
-use crate::tool::{Tool, ToolResult, Tools};
-use crate::ui::{Event, Ui};
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::message::JsonMap;
+use crate::data::tool::{Tool, ToolResult, Tools};
+use crate::data::ui::{Event, Ui};
 
 /// A server that failed is not waited for again this soon, unless it is asked for by name.
 const LEFT_OUT_FOR: Duration = Duration::from_secs(300);

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::slot::Slot;
 use super::{Pool, call};
-use crate::error::{Error, Kind, Result, nearest};
-use crate::message::{JsonMap, Message, Role};
-use crate::tool::{Prompt, block_image, block_text};
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::message::{JsonMap, Message, Role};
+use crate::data::tool::{Prompt, block_image, block_text};
 
 impl Pool {
     pub async fn prompts(&self, server: Option<&str>) -> Result<Vec<Prompt>> {

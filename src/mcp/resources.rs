@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::slot::Slot;
 use super::{Pool, call};
-use crate::error::{Error, Kind, Result};
-use crate::message::JsonMap;
-use crate::tool::{Resource, ToolResult};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
+use crate::data::tool::{Resource, ToolResult};
 
 impl Pool {
     pub async fn resources(&self, server: Option<&str>) -> Result<Vec<Resource>> {

@@ -1,12 +1,12 @@
-//! A call's arguments against the tool's schema: mended where the schema leaves no doubt, then
+//! A call's arguments against the tool's schema: coerced where the schema leaves no doubt, then
 //! checked.
 
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::error::{Error, Kind, Result};
-use crate::message::JsonMap;
-use crate::tool::Tool;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
+use crate::data::tool::Tool;
 
 const SHOWN_FAULTS: usize = 5;
 const SHOWN_FAULT_CHARS: usize = 300;
@@ -32,7 +32,7 @@ pub fn prepare_arguments(tool: &Tool, arguments: JsonMap) -> Result<JsonMap> {
     };
     let mut arguments = Value::Object(arguments);
     if !validator.is_valid(&arguments) {
-        mend(&mut arguments, schema, schema);
+        coerce(&mut arguments, schema, schema);
         let faults = validator.iter_errors(&arguments).take(SHOWN_FAULTS);
         let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
         if !faults.is_empty() {
@@ -106,7 +106,7 @@ fn types<'a>(schemas: &[&'a Value]) -> Vec<&'a str> {
     named.filter_map(Value::as_str).collect()
 }
 
-fn mend(value: &mut Value, schema: &Value, root: &Value) {
+fn coerce(value: &mut Value, schema: &Value, root: &Value) {
     let schemas = alternatives(schema, root);
     let types = types(&schemas);
     let fits = |value: &Value| types.iter().any(|kind| is_of_type(value, kind));
@@ -128,14 +128,14 @@ fn mend(value: &mut Value, schema: &Value, root: &Value) {
     match value {
         Value::Array(items) => {
             if let Some(schema) = only(&|schema| schema.get("items")) {
-                items.iter_mut().for_each(|item| mend(item, schema, root));
+                items.iter_mut().for_each(|item| coerce(item, schema, root));
             }
         }
         Value::Object(fields) => fields.retain(|name, field| {
             let Some(schema) = only(&|schema| schema["properties"].get(name)) else {
                 return true;
             };
-            mend(field, schema, root);
+            coerce(field, schema, root);
             !(field.is_null() && stands_for_nothing(name, schema, &schemas, root))
         }),
         _ => {}

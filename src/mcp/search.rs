@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::tool::Tool;
+use crate::data::tool::Tool;
 
 /// BM25's usual k1 and b.
 const SATURATION: f64 = 1.2;

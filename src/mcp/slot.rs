@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::Shared;
 use super::connection::{Connection, Opener};
 use crate::config::Server;
-use crate::error::{Error, Result};
-use crate::tool::Tool;
+use crate::data::error::{Error, Result};
+use crate::data::tool::Tool;
 
 /// A value that is made again when it is no longer good. Those who need it meanwhile share the one
 /// attempt, also if it fails.
@@ -226,7 +226,7 @@ impl Listing {
 impl Error {
     /// Whether a request failed with the server neither acting on it nor answering it.
     fn untaken(&self) -> bool {
-        use crate::error::Kind::{Connection, Server};
+        use crate::data::error::Kind::{Connection, Server};
         !self.unanswered && self.data.is_none() && matches!(self.kind, Connection | Server)
     }
 }

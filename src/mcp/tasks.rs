@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::connection::{Connection, TOTAL_TIME_FACTOR};
 use super::{Caller, questions};
-use crate::error::{Error, Kind, Result};
-use crate::message::JsonMap;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
 
 const DEFAULT_POLL_MS: u64 = 500;
 const POLL_MS: std::ops::RangeInclusive<u64> = 10..=30_000;

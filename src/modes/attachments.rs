@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 
-use crate::error::{Context, Error, Kind, Result};
-use crate::message::Attachment;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::message::Attachment;
 
 pub const MAX_BYTES: u64 = 32 << 20;
 /// The kinds that providers accept.

@@ -7,15 +7,15 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::recording::{Recorder, Situation};
-use crate::error::{Kind, Result};
+use crate::data::error::{Kind, Result};
+use crate::data::message::Attachment;
+use crate::data::ui::{Event, Ui};
 use crate::host::Host;
-use crate::message::Attachment;
 use crate::run::{Job, JobKind, Outcome, Session, Start};
 use crate::script::{LiveScript, Script};
-use crate::signal::CtrlC;
 use crate::store::RunId;
+use crate::system::signal::CtrlC;
 use crate::terminal::Terminal;
-use crate::ui::{Event, Ui};
 
 pub struct Once {
     pub host: Arc<Host>,
@@ -164,7 +164,7 @@ impl Attended<'_> {
         } else if let (Err(error), Some(run), 1..) = (&outcome.value, outcome.run, outcome.live)
             && !error.stops_run()
         {
-            let notice = format!("Once that is mended, `mcp-run resume {run}` goes on from here.");
+            let notice = format!("Once that is fixed, `mcp-run resume {run}` goes on from here.");
             self.terminal.show(Event::Notice(&notice));
         }
         self.terminal.summary(outcome.usage, began.elapsed());

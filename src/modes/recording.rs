@@ -8,13 +8,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::effect::json_of;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::effect::json_of;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::message::Attachment;
+use crate::data::secret;
 use crate::host::Steering;
 use crate::host::tape::{Take, Tape};
-use crate::message::Attachment;
 use crate::run::Start;
-use crate::secret;
 
 /// The file's first key, whose value is the format's version.
 const MARKER: &str = "mcp_run_recording";

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::recording::{Ending, Recorder, Recording};
-use crate::effect::{describe, json_of};
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::effect::{describe, json_of};
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::host::Host;
 use crate::host::tape::{Tape, difference};
 use crate::run::{Job, JobKind};
 use crate::script::Engine;
-use crate::ui::{Event, Ui};
 
 /// Folders that hold many files, none of them the user's own.
 const PASSED_OVER: [&str; 3] = ["target", "node_modules", "venv"];

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::program::Unit;
 use super::{chain, values};
-use crate::error::{Error, Kind, Location, Result};
+use crate::data::error::{Error, Kind, Location, Result};
 
 /// How many of an input's faults are named.
 const FAULTS_SHOWN: usize = 5;

@@ -9,8 +9,8 @@ use rhai::{Dynamic, EvalAltResult, EvalContext, Module, OptimizationLevel, Posit
 use super::check::{self, Report};
 use super::files::Files;
 use super::program::Program;
-use super::{Script, api, errors, fiber, imports, lending, limits, syntax};
-use crate::error::Result;
+use super::{Script, api, borrowing, errors, fiber, imports, limits, syntax};
+use crate::data::error::Result;
 use crate::host::Function;
 
 #[derive(Clone)]
@@ -116,15 +116,15 @@ fn resolve(
     index: usize,
     context: EvalContext,
 ) -> Result<Option<Dynamic>, Box<EvalAltResult>> {
-    let Some(lender) = lending::lender(name) else {
+    let Some(owner) = borrowing::owner(name) else {
         return Ok(resolve_variable(name, index, context));
     };
-    if let Some(value) = context.scope().get(lender) {
-        let lent = fiber::with_task(|task| lending::lend(name, value, &task.program));
-        return Ok(Some(lent));
+    if let Some(value) = context.scope().get(owner) {
+        let borrowed = fiber::with_task(|task| borrowing::borrow(name, value, &task.program));
+        return Ok(Some(borrowed));
     }
-    let unknown = || EvalAltResult::ErrorVariableNotFound(lender.into(), Position::NONE).into();
-    resolve_variable(lender, 0, context)
+    let unknown = || EvalAltResult::ErrorVariableNotFound(owner.into(), Position::NONE).into();
+    resolve_variable(owner, 0, context)
         .map(Some)
         .ok_or_else(unknown)
 }

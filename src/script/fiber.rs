@@ -13,7 +13,7 @@ use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::limits;
 use super::task::Task;
-use crate::error::{Context as _, Error, Kind, Result};
+use crate::data::error::{Context as _, Error, Kind, Result};
 
 /// A stack that was used beyond this is given back to the system, with the pages it touched.
 const REUSABLE_DEPTH: usize = 512 * 1024;

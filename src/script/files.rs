@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::limits;
-use crate::digest::Digest;
+use crate::data::digest::Digest;
 
 pub struct Files {
     /// In place of the disk.
@@ -20,7 +20,7 @@ pub struct Files {
 
 struct Seen {
     path: PathBuf,
-    /// `None` if it could not be read. Such a file is remembered, since mending it is a change.
+    /// `None` if it could not be read. Such a file is remembered, since fixing it is a change.
     digest: Option<Digest>,
     text: Result<Arc<str>, (io::ErrorKind, String)>,
 }
@@ -146,8 +146,8 @@ pub fn suggest(missing: &Path) -> Option<String> {
     let wanted = missing.file_name()?.to_str()?;
     let others = names.iter().map(String::as_str).filter(|n| *n != wanted);
     // Having the same ending does not make two names alike.
-    let near = crate::error::nearest(stem(wanted)?, others.clone().filter_map(stem))?;
-    let name = crate::error::nearest(wanted, others.filter(|name| stem(name) == Some(near)))?;
+    let near = crate::data::error::nearest(stem(wanted)?, others.clone().filter_map(stem))?;
+    let name = crate::data::error::nearest(wanted, others.filter(|name| stem(name) == Some(near)))?;
     let path = missing.with_file_name(name);
     Some(format!("did you mean {}?", path.display()))
 }

@@ -7,7 +7,7 @@ use rhai::{EvalAltResult, GlobalRuntimeState, Module, ModuleResolver, Position, 
 use super::errors::{self, Failure};
 use super::fiber;
 use super::task::Task;
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 
 pub struct Resolver;
 
@@ -65,7 +65,7 @@ fn import(
     modules.retain(|(path, _)| *path != unit.path);
 
     let module = Arc::new(module?);
-    if unit.survey.only_declares {
+    if unit.outline.only_declares {
         unit.constant_module.get_or_init(|| module.clone());
     } else {
         modules.push((unit.path.clone(), Some(module.clone())));

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::files::Files;
 use super::{Engine, Script};
-use crate::error::Result;
+use crate::data::error::Result;
 
 /// One save is several events.
 const DEBOUNCE: Duration = Duration::from_millis(15);

@@ -2,6 +2,9 @@
 
 mod allocator;
 mod api;
+mod borrowing;
+#[cfg(feature = "temporal")]
+mod bundle;
 mod chain;
 mod check;
 mod declared;
@@ -10,14 +13,11 @@ mod errors;
 mod fiber;
 mod files;
 mod imports;
-mod lending;
 mod limits;
 mod live;
-#[cfg(feature = "temporal")]
-mod luggage;
 mod manual;
+mod outline;
 mod program;
-mod survey;
 mod syntax;
 mod task;
 mod templates;
@@ -36,10 +36,10 @@ pub use live::LiveScript;
 pub use manual::{definitions, reference};
 pub use templates::Template;
 
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Attachment;
 use crate::host::Branch;
-use crate::message::Attachment;
 use program::Program;
 use task::Task;
 
@@ -106,11 +106,11 @@ impl Script {
     }
 
     pub fn names_input(&self) -> bool {
-        self.program.main.survey.names_input
+        self.program.main.outline.names_input
     }
 
     pub fn names_attachments(&self) -> bool {
-        self.program.main.survey.names_attachments
+        self.program.main.outline.names_attachments
     }
 
     /// Fails if `INPUT_SCHEMA` or `OUTPUT_SCHEMA` is not a JSON Schema.

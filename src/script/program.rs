@@ -12,10 +12,10 @@ use serde_json::Value;
 
 use super::declared::Declared;
 use super::files::{self, Files};
-use super::survey::Survey;
+use super::outline::Outline;
 use super::templates::Templates;
-use super::{Engine, errors, lending, limits, syntax};
-use crate::error::{Error, Kind, Location, Result};
+use super::{Engine, borrowing, errors, limits, syntax};
+use crate::data::error::{Error, Kind, Location, Result};
 
 pub struct Program {
     pub engine: Engine,
@@ -36,7 +36,7 @@ pub struct Unit {
     pub ast: AST,
     pub runnable: AST,
     pub functions: Vec<syntax::Function>,
-    pub survey: Survey,
+    pub outline: Outline,
     /// Its value as a module, if that is the same in every run.
     pub constant_module: OnceLock<Arc<Module>>,
     text: Arc<str>,
@@ -72,11 +72,11 @@ impl Program {
         let mut done = 0;
         while let Some(unit) = self.units().get(done) {
             done += 1;
-            let imports = unit.survey.imports.iter();
+            let imports = unit.outline.imports.iter();
             let modules = imports.map(|(name, at)| (self.module(name, *at).err(), at));
             // A module that is checked alone may use templates that are beside its importer.
-            let renders = unit.survey.templates.iter();
-            let renders = renders.filter(|_| !self.main.survey.only_declares);
+            let renders = unit.outline.templates.iter();
+            let renders = renders.filter(|_| !self.main.outline.only_declares);
             let templates = renders.map(|(name, at)| {
                 let prepared = self.templates.prepare(name, &[&unit.path, &self.main.path]);
                 (prepared.err(), at)
@@ -125,7 +125,7 @@ impl Program {
     /// Whether some `catch` has a variable of that name.
     pub fn catches_into(&self, name: &str) -> bool {
         let units = self.units.read();
-        let mut names = units.iter().flat_map(|unit| &unit.survey.catch_variables);
+        let mut names = units.iter().flat_map(|unit| &unit.outline.catch_variables);
         names.any(|known| known == name)
     }
 
@@ -136,7 +136,7 @@ impl Program {
             Value::Object(fields) => {
                 fields.values_mut().for_each(|v| self.order_as_written(v));
                 let units = self.units.read();
-                let mut orders = units.iter().flat_map(|unit| &unit.survey.key_orders);
+                let mut orders = units.iter().flat_map(|unit| &unit.outline.key_orders);
                 let written = orders.find(|keys| {
                     keys.len() == fields.len() && keys.iter().all(|k| fields.contains_key(&**k))
                 });
@@ -162,7 +162,7 @@ impl Unit {
             ast: AST::empty(),
             runnable: AST::empty(),
             functions: Vec::new(),
-            survey: Survey::default(),
+            outline: Outline::default(),
             constant_module: OnceLock::new(),
             text,
             lines_before,
@@ -174,11 +174,11 @@ impl Unit {
         }
         let explain = |error: ParseError| errors::syntax(&error, unit.locate(error.position()));
         let parsed = syntax::compile(rhai, &unit.text, lines_before).map_err(explain)?;
-        let lent = lending::renames(&parsed);
-        let runnable = parsed.renamed(rhai, &unit.text, lines_before, lent);
+        let borrowed = borrowing::renames(&parsed);
+        let runnable = parsed.renamed(rhai, &unit.text, lines_before, borrowed);
         unit.runnable = runnable.map_err(explain)?;
         (unit.ast, unit.functions) = (parsed.ast, parsed.functions);
-        unit.survey = Survey::of(&unit.ast);
+        unit.outline = Outline::of(&unit.ast);
         Ok(unit)
     }
 

@@ -15,7 +15,7 @@ use super::errors::{self, Thrown};
 use super::program::Program;
 use super::values::{self, nesting};
 use super::{allocator, fiber, limits};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::host::Branch;
 
 const OPERATIONS_BETWEEN_CLOCK_READS: u64 = 64;

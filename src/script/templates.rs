@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::files::{self, Files};
 use super::{limits, program};
-use crate::error::{Error, Kind, Location, Result, nearest};
+use crate::data::error::{Error, Kind, Location, Result, nearest};
 
 const EXTENSIONS: [&str; 4] = ["md", "txt", "j2", "jinja"];
 /// The file name of a template that is given as text.

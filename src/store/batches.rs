@@ -4,8 +4,8 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde_json::Value;
 
 use super::{JobId, RunId, Store, unpack};
-use crate::digest::Digest;
-use crate::error::Result;
+use crate::data::digest::Digest;
+use crate::data::error::Result;
 
 /// What earlier attempts made of a row.
 pub enum Earlier {

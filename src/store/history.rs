@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{JobId, JobKind, Origin, RunId, RunInputs, Status, Store, lock, unpack};
-use crate::digest::Digest;
-use crate::effect::State;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::State;
+use crate::data::error::{Context, Error, Kind, Result};
 
 /// A run, or a whole batch.
 #[derive(Clone, Copy, Debug, PartialEq)]

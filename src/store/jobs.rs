@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{JobId, Lock, Store, pack, prune, unpack};
-use crate::effect::timestamp;
-use crate::error::Result;
+use crate::data::effect::timestamp;
+use crate::data::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

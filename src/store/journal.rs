@@ -12,11 +12,11 @@ use serde_json::Value;
 use super::pieces::{pack_json, pack_shared};
 use super::writer::{Durability, OpenRun};
 use super::{JobId, Origin, RunId, Store, jobs, pack, unpack};
-use crate::digest::Digest;
-use crate::effect::{Json, Record, State, json_of, timestamp};
-use crate::error::{Kind, Result};
-use crate::message::{Attachment, Usage};
-use crate::secret;
+use crate::data::digest::Digest;
+use crate::data::effect::{Json, Record, State, json_of, timestamp};
+use crate::data::error::{Kind, Result};
+use crate::data::message::{Attachment, Usage};
+use crate::data::secret;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

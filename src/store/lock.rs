@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use super::JobId;
-use crate::error::{Context, Kind, Result};
+use crate::data::error::{Context, Kind, Result};
 
 pub struct Lock {
     _file: File,
@@ -28,7 +28,7 @@ impl Lock {
         name: &str,
         lock: fn(&File) -> Result<(), TryLockError>,
     ) -> Result<Option<Self>> {
-        let path = crate::home::create_private(folder.join("locks"))?.join(name);
+        let path = crate::system::home::create_private(folder.join("locks"))?.join(name);
         let failed = || format!("cannot lock {}", path.display());
         loop {
             let file = File::create(&path).context(Kind::Store, failed)?;

@@ -3,9 +3,9 @@
 use rusqlite::params;
 
 use super::Store;
-use crate::effect::timestamp;
-use crate::error::Result;
-use crate::secret;
+use crate::data::effect::timestamp;
+use crate::data::error::Result;
+use crate::data::secret;
 
 /// More words than this add time and nothing to the ranking.
 const MAX_QUERY_WORDS: usize = 256;

@@ -1,8 +1,8 @@
 //! All that knows SQL.
 
-#[cfg(feature = "temporal")]
-mod away;
 pub mod batches;
+#[cfg(feature = "temporal")]
+mod handover;
 mod history;
 mod jobs;
 mod journal;
@@ -26,10 +26,10 @@ pub use lock::Lock;
 use pieces::{pack, unpack};
 pub use prune::RETENTION;
 #[cfg(feature = "temporal")]
-pub use {away::Away, journal::Journal};
+pub use {handover::Handover, journal::Journal};
 
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
 use writer::{Durability, Writer};
 
 pub type JobId = i64;
@@ -95,7 +95,7 @@ macro_rules! stored_as_word {
     ($($name:ty),*) => {$(
         impl ToSql for $name {
             fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
-                let word = crate::effect::json_of(self);
+                let word = crate::data::effect::json_of(self);
                 word.as_str().to_sql(to)
             }
         }
@@ -109,4 +109,4 @@ macro_rules! stored_as_word {
     )*};
 }
 
-stored_as_word!(crate::effect::State, JobKind, Status);
+stored_as_word!(crate::data::effect::State, JobKind, Status);

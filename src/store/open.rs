@@ -8,7 +8,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::Lock;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 
 const FILE: &str = "store.sqlite";
 
@@ -31,7 +31,7 @@ pub fn connect(folder: Option<&Path>) -> Result<Connection> {
         migrate(&mut connection)?;
         return Ok(connection);
     };
-    let path = crate::home::create_private(folder.to_owned())?.join(FILE);
+    let path = crate::system::home::create_private(folder.to_owned())?.join(FILE);
     // Closing any handle on the file would drop SQLite's locks on it, so only a new one is touched.
     if !path.exists() {
         let mut options = OpenOptions::new();

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::JobId;
-use crate::digest::Digest;
-use crate::effect::Json;
-use crate::error::{Context, Error, Kind, Result};
-use crate::secret;
+use crate::data::digest::Digest;
+use crate::data::effect::Json;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::secret;
 
 /// JSON text never holds this character unescaped.
 const MARK: char = '\u{1}';

@@ -6,8 +6,8 @@ use std::time::Duration;
 use rusqlite::Connection;
 
 use super::{JobId, Store, lock};
-use crate::effect::timestamp;
-use crate::error::Result;
+use crate::data::effect::timestamp;
+use crate::data::error::Result;
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub const RETENTION: Duration = DAY.saturating_mul(30);

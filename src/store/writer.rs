@@ -11,7 +11,7 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use super::{open, pieces};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 
 /// How long a record waits for those of other runs. A commit costs more than all of its rows do.
 const LINGER: Duration = Duration::from_millis(2);

@@ -17,7 +17,7 @@ use super::client::{execution, found, pause, refusal, unique};
 use super::messages::{Others, Report, Terms};
 use super::workflows::{BATCH, Board};
 use super::{Temporal, payload};
-use crate::error::Result;
+use crate::data::error::Result;
 
 impl Temporal {
     /// Puts `terms` in force, also for rows that an earlier start left in the queue.

@@ -22,10 +22,10 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
     StartWorkflowExecutionRequest,
 };
 
-use crate::effect::timestamp;
-use crate::error::{Error, Kind, Result};
-use crate::secret;
-use crate::ui::{Event, Ui};
+use crate::data::effect::timestamp;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::secret;
+use crate::data::ui::{Event, Ui};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The server ends a long poll after a minute.

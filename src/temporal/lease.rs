@@ -25,11 +25,11 @@ use tokio_util::sync::CancellationToken;
 use super::client::{found, may_pass, pause, refusal};
 use super::messages::{Change, Ending, Order};
 use super::{Temporal, payload};
-use crate::digest::Digest;
-use crate::effect::{Json, State, excerpt};
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::{Json, State, excerpt};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::Event;
 use crate::store::{Entry, Recorder, RunId};
-use crate::ui::Event;
 
 /// A row goes to another worker when its own has been silent for this long.
 pub const LEASE: Duration = Duration::from_secs(15);

@@ -7,11 +7,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::digest::Digest;
-use crate::effect::{Record, State};
-use crate::error::{Error, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::{Record, State};
+use crate::data::error::{Error, Result};
+use crate::data::message::Usage;
 use crate::host::Answer;
-use crate::message::Usage;
 use crate::store::{Entry, RunId};
 
 /// What holds for all the rows of one start of a batch.

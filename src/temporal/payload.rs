@@ -5,9 +5,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use temporalio_common::protos::temporal::api::common::v1::{Payload, Payloads};
 
-use crate::effect::json_of;
-use crate::error::{Context, Error, Kind, Result};
-use crate::secret;
+use crate::data::effect::json_of;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::secret;
 
 /// Temporal refuses a payload past 2 MiB. The rest is room for an error message.
 pub const MAX_BYTES: usize = 2_000_000;

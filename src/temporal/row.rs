@@ -12,7 +12,7 @@ use super::client::refusal;
 use super::messages::{Delivery, Order};
 use super::workflows::ROW;
 use super::{Temporal, payload};
-use crate::error::Result;
+use crate::data::error::Result;
 
 /// An order that is known to fit into Temporal.
 pub struct Parcel(Payloads);

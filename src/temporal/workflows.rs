@@ -16,7 +16,7 @@ use temporalio_sdk::{
 use super::Temporal;
 use super::lease::LEASE;
 use super::messages::{Others, Report, Terms};
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 
 pub const ROW: &str = "mcp-run-row";
 pub const BATCH: &str = "mcp-run-batch";

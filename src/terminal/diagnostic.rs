@@ -3,7 +3,7 @@
 use console::StyledObject;
 
 use super::text::{paint, safe, width};
-use crate::error::{Error, Kind, Location};
+use crate::data::error::{Error, Kind, Location};
 
 /// How much of a long source line is shown on each side of the caret, in characters.
 const CONTEXT: usize = 100;

@@ -13,8 +13,8 @@ use rustyline::{Behavior, Cmd, CompletionType, Config, Helper, KeyCode, KeyEvent
 use super::screen::Floor;
 use super::text::paint;
 use super::tty;
-use crate::error::{Context, Error, Kind, Result};
-use crate::secret::redact;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::secret::redact;
 
 const PROMPT: &str = "> ";
 const HISTORY_LINES: usize = 1000;

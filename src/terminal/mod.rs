@@ -21,9 +21,9 @@ pub use editor::{Editor, Typed};
 pub use screen::write_stdout;
 pub use text::{describe_usage, one_line, safe};
 
-use crate::error::{Error, Result};
-use crate::message::Usage;
-use crate::ui::{Event, Question, Ui};
+use crate::data::error::{Error, Result};
+use crate::data::message::Usage;
+use crate::data::ui::{Event, Question, Ui};
 use progress::{Progress, Seen};
 use text::paint;
 
@@ -148,7 +148,7 @@ impl Terminal {
             screen::write_line(&safe(text));
         } else if self.write_text(text, false).is_err() {
             // Nobody reads any more, as after `| head`, and the script may print for ever.
-            crate::signal::press_ctrl_c();
+            crate::system::signal::press_ctrl_c();
         }
     }
 

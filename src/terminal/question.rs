@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::screen::Floor;
 use super::text::{explicit, paint, safe};
 use super::tty::Tty;
-use crate::message::JsonMap;
-use crate::tool::Tool;
-use crate::ui::{Question, yes_or_no};
+use crate::data::message::JsonMap;
+use crate::data::tool::Tool;
+use crate::data::ui::{Question, yes_or_no};
 
 /// `None` if there is no terminal, or the person ends its input.
 pub async fn ask(question: Question<'_>) -> Option<String> {

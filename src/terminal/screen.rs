@@ -6,7 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
 use parking_lot::Mutex;
 
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 
 /// How wide a line in a log may be.
 const LOG_COLUMNS: usize = 200;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 pub use console::measure_text_width as width;
 
-use crate::message::Usage;
-use crate::secret::redact;
+use crate::data::message::Usage;
+use crate::data::secret::redact;
 
 /// Styles only if stderr is a terminal that wants colour.
 pub fn paint<T>(text: T) -> console::StyledObject<T> {

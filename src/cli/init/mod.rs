@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::Command;
 use crate::config::clients::{self, Found};
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::ui::{Question, Ui, yes_or_no};
 use crate::modes::serve::bundled;
 use crate::script;
 use crate::terminal::{Terminal, one_line, write_stdout};
-use crate::ui::{Question, Ui, yes_or_no};
 
 const CONFIG: &str = "mcp.json";
 const FIRST_RUN: &str = r#"mcp-run scripts/agent.rhai "What is 1034.32423 times 235326?""#;

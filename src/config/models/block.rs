@@ -6,9 +6,9 @@ use clap::ValueEnum;
 use serde_json::Value;
 use url::Url;
 
-use crate::error::{Error, Kind, Result};
-use crate::message::{Dialect, Usage};
-use crate::secret;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{Dialect, Usage};
+use crate::data::secret;
 
 /// What servers that need no key tell people to put. Hiding these would garble ordinary text.
 const DUMMY_KEYS: [&str; 5] = ["ollama", "lmstudio", "lm-studio", "not-needed", "no-key"];

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::{Block, Field, Models, Provider, Source};
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 
 pub const CUSTOM_KEYS: [&str; 3] = ["LLM_API_KEY", "API_KEY", "OPENAI_API_KEY"];
 

@@ -20,8 +20,8 @@ use providers::PROVIDERS;
 pub use providers::Provider;
 
 use super::{Environment, Options};
-use crate::error::Result;
-use crate::message::Dialect;
+use crate::data::error::Result;
+use crate::data::message::Dialect;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 

@@ -3,7 +3,7 @@
 use url::Url;
 
 use super::{Block, Models, PROVIDERS, Provider, Source};
-use crate::error::{Error, Kind, Result, nearest};
+use crate::data::error::{Error, Kind, Result, nearest};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Prefix {

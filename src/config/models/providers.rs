@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 
 #[derive(Debug, PartialEq)]
 pub struct Provider {

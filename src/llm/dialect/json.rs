@@ -6,10 +6,10 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{Offer, Prompted, Reading, Syntax, may_start, only_joins, preamble};
+use crate::data::message::{JsonMap, ToolCall};
+use crate::data::tool::Tool;
 use crate::llm::json::{Nesting, excerpt, extent, parse};
-use crate::llm::{arguments, mend, names};
-use crate::message::{JsonMap, ToolCall};
-use crate::tool::Tool;
+use crate::llm::{arguments, names, simplify};
 
 const NAME_KEYS: [&str; 3] = ["tool", "tool_name", "name"];
 const ARGUMENT_KEYS: [&str; 4] = ["arguments", "args", "parameters", "input"];
@@ -125,7 +125,7 @@ impl Prompted for Json {
     fn instructions(&self, offer: &Offer) -> String {
         let mut text = String::from("You can call these tools:\n");
         for tool in offer.tools {
-            let (name, schema) = (&tool.name, mend::parameters(tool));
+            let (name, schema) = (&tool.name, simplify::parameters(tool));
             let _ = write!(
                 text,
                 "\n{name}: {}\nArguments: {schema}\n",

@@ -6,8 +6,8 @@ mod xml;
 
 use std::sync::Arc;
 
-use crate::message::{ChatRequest, Dialect, ToolCall, ToolChoice};
-use crate::tool::{Resource, Tool};
+use crate::data::message::{ChatRequest, Dialect, ToolCall, ToolChoice};
+use crate::data::tool::{Resource, Tool};
 
 /// Marks the place for the tools in a user's own system prompt.
 pub const PLACEHOLDER: &str = "<$MCP_INFO$>";

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{Offer, Prompted, Reading, Syntax, find_marker, may_start, only_joins, preamble};
+use crate::data::message::{JsonMap, ToolCall};
 use crate::llm::{arguments, json, names};
-use crate::message::{JsonMap, ToolCall};
 
 const FUNCTION: &str = "<function=";
 const MARKERS: [&str; 3] = ["<tool_call>", FUNCTION, "[TOOL_CALLS]"];

@@ -4,9 +4,9 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::{Offer, Prompted, Reading, Syntax, find_marker, may_start, only_joins, preamble};
-use crate::llm::{arguments, json, mend};
-use crate::message::{JsonMap, READ_RESOURCE_CALL, ToolCall};
-use crate::tool::Tool;
+use crate::data::message::{JsonMap, READ_RESOURCE_CALL, ToolCall};
+use crate::data::tool::Tool;
+use crate::llm::{arguments, json, simplify};
 
 const USE_TOOL: &str = "<use_mcp_tool>";
 const READ_RESOURCE: &str = "<access_mcp_resource>";
@@ -238,7 +238,7 @@ impl Prompted for Xml {
                     own_name(tool),
                     server_name(tool),
                     tool.description,
-                    mend::parameters(tool)
+                    simplify::parameters(tool)
                 );
             }
             let form = tool_element("SERVER", "TOOL NAME", r#"{"NAME": VALUE}"#);

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::data::tool::Tool;
 use crate::llm::json::Nesting;
 use crate::llm::names;
-use crate::tool::Tool;
 
 /// Empty text stands for a part that was left out.
 pub struct Fragment<'a> {

@@ -3,7 +3,7 @@
 //! drop the errors.
 
 use super::{Assembly, MAX_BYTES, too_large};
-use crate::error::Result;
+use crate::data::error::Result;
 use crate::llm::failure;
 
 /// Each token comes wrapped in a few hundred bytes.

@@ -1,12 +1,12 @@
 //! Turns what has arrived into a reply, or says why it is not one.
 
 use super::{Assembly, MAX_CALLS, thinking, too_many};
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{Message, Reply, Role, ToolCall};
+use crate::data::ui::Event;
 use crate::llm::dialect::Reading;
 use crate::llm::{arguments, json};
-use crate::message::{Message, Reply, Role, ToolCall};
-use crate::ui::Event;
 
 /// For estimates, where the provider counts nothing.
 const BYTES_A_TOKEN: usize = 4;

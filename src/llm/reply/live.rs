@@ -1,8 +1,8 @@
 //! Shows an answer as it arrives, holding back whatever may turn out to be markup.
 
 use super::thinking::{self, LONE_CLOSER, TAGS};
+use crate::data::ui::{Event, Ui};
 use crate::llm::dialect::{Offer, Syntax, may_start};
-use crate::ui::{Event, Ui};
 
 #[derive(Default)]
 pub struct Live {

@@ -5,21 +5,19 @@ mod chunk;
 mod decode;
 mod finish;
 mod live;
-mod repeats;
 mod thinking;
 
 use calls::{Calls, Fragment};
 use chunk::{CallDelta, Chunk, Counts, Delta, Few, Part, Raw};
 pub use decode::Decoder;
 use live::Live;
-use repeats::{Preamble, Slot, Wrapper};
 
 use super::dialect::{Offer, Syntax};
 use super::echo::Echo;
 use super::{failure, json};
-use crate::error::{Error, Kind, Result};
-use crate::message::Usage;
-use crate::ui::{Event, Ui};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Usage;
+use crate::data::ui::{Event, Ui};
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_CALLS: usize = 1024;
@@ -53,8 +51,6 @@ pub struct Assembly<'a> {
     offer: Offer<'a>,
     ui: &'a dyn Ui,
     live: Live,
-    preamble: Preamble,
-    wrapper: Wrapper,
     text: String,
     reasoning: String,
     calls: Calls,
@@ -74,8 +70,6 @@ impl<'a> Assembly<'a> {
             offer,
             ui,
             live: Live::default(),
-            preamble: Preamble::default(),
-            wrapper: Wrapper::default(),
             text: String::new(),
             reasoning: String::new(),
             calls: Calls::default(),
@@ -116,17 +110,8 @@ impl<'a> Assembly<'a> {
         if !data.starts_with('{') {
             return Ok(());
         }
-        let unreadable = |cause| Unreadable(cause, data);
-        if let Some((slot, token)) = self.wrapper.open(data) {
-            self.token(slot, token).map_err(unreadable)?;
-        } else {
-            let mut preamble = std::mem::take(&mut self.preamble);
-            let shortened = preamble.skip(data);
-            let chunk = serde_json::from_str(shortened).map_err(unreadable)?;
-            self.chunk(&chunk, data)?;
-            self.wrapper.learn(data, shortened, &chunk);
-            self.preamble = preamble;
-        }
+        let chunk = serde_json::from_str(data).map_err(|cause| Unreadable(cause, data))?;
+        self.chunk(&chunk, data)?;
         if self.text.len() + self.reasoning.len() + self.other_bytes > MAX_BYTES {
             return Err(too_large());
         }
@@ -135,22 +120,6 @@ impl<'a> Assembly<'a> {
         }
         self.live
             .advance(&self.text, self.syntax, &self.offer, self.ui);
-        Ok(())
-    }
-
-    fn token(&mut self, slot: Slot, token: Raw) -> serde_json::Result<()> {
-        let Slot::Arguments { index } = slot else {
-            return self.add_string(token, false);
-        };
-        let fragment = Fragment {
-            index,
-            id: "",
-            name: "",
-            arguments: &token.text()?,
-            extra: None,
-        };
-        self.other_bytes += fragment.arguments.len();
-        self.calls.add(&fragment, self.offer.tools);
         Ok(())
     }
 

@@ -13,10 +13,10 @@ pub use quirks::{Quirk, Quirks};
 use turns::Turn;
 
 use super::dialect::{Offer, Syntax};
-use super::{echo, mend, names};
-use crate::digest::write_json;
-use crate::message::{ChatRequest, JsonMap, Role, ToolCall, ToolChoice};
-use crate::tool::Tool;
+use super::{echo, names, simplify};
+use crate::data::digest::write_json;
+use crate::data::message::{ChatRequest, JsonMap, Role, ToolCall, ToolChoice};
+use crate::data::tool::Tool;
 
 /// What an image counts as when tokens are estimated from bytes.
 const IMAGE_AS_TEXT: usize = 4000;
@@ -63,7 +63,11 @@ impl<'a> Plan<'a> {
 
     pub fn body(&self) -> Body {
         let turns = turns::turns(self);
-        let tools: Vec<&RawValue> = self.listed_tools().iter().map(|t| mend::entry(t)).collect();
+        let tools: Vec<&RawValue> = self
+            .listed_tools()
+            .iter()
+            .map(|t| simplify::entry(t))
+            .collect();
         let images = || turns.iter().flat_map(|turn| &turn.images);
         let image_bytes: usize = images().map(|(_, data)| data.len()).sum();
         let text_bytes: usize = turns.iter().map(|turn| turn.text.len() + 256).sum();

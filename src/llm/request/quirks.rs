@@ -1,6 +1,6 @@
 //! What an endpoint refuses, and how a request gets round it. Quirks are learnt from refusals.
 
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quirk {

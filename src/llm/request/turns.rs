@@ -4,9 +4,9 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::{Plan, Quirk};
+use crate::data::message::{Attachment, Message, Role};
 use crate::llm::dialect::{PLACEHOLDER, Prompted};
 use crate::llm::schema;
-use crate::message::{Attachment, Message, Role};
 
 pub struct Turn<'a> {
     pub role: Role,

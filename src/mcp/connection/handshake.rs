@@ -12,7 +12,7 @@ use rmcp::transport::Transport;
 use serde_json::{Value, json};
 
 use crate::config::Server;
-use crate::error::{Kind, Result};
+use crate::data::error::{Kind, Result};
 use crate::mcp::transport::{Fate, Link, Ticket, decode};
 
 /// Far from the ids that rmcp counts up from zero.

@@ -19,8 +19,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::Opener;
 use crate::config::Server;
+use crate::data::ui::Event;
 use crate::mcp::{Shared, questions};
-use crate::ui::Event;
 
 /// Progress past this is dropped while its request is busy with a question.
 const QUEUED_SIGNALS: usize = 16;

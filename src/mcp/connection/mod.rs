@@ -27,8 +27,8 @@ pub use request::{TOTAL_TIME_FACTOR, error_code};
 
 use super::transport::Link;
 use crate::config::Server;
-use crate::error::{Kind, Result};
-use crate::ui::Event;
+use crate::data::error::{Kind, Result};
+use crate::data::ui::Event;
 
 const MAX_PAGES: usize = 10_000;
 const MAX_LISTED: usize = 100_000;

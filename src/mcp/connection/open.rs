@@ -15,13 +15,13 @@ use super::Connection;
 use super::handshake::{Greeting, Handshake, introduction};
 use super::inbox::Inbox;
 use crate::config::{self, Server};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::Event;
 use crate::mcp::Shared;
 use crate::mcp::transport::legacy_sse::LegacySse;
 use crate::mcp::transport::remote::Remote;
 use crate::mcp::transport::stdio::{Stderr, Stdio};
 use crate::mcp::transport::{Link, streamable};
-use crate::ui::Event;
 
 const NOTICE_AFTER: Duration = Duration::from_secs(3);
 /// A `timeout` that suits a server's calls may be too short for its start.

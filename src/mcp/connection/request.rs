@@ -12,11 +12,11 @@ use tokio::time::Instant;
 use super::inbox::{Question, Signal};
 use super::open::MIN_START_TIME;
 use super::{Connection, cancel, custom};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::Event;
 use crate::mcp::transport::decode::{self, PAST_LIMIT, UNREADABLE};
 use crate::mcp::transport::{Fate, Ticket};
 use crate::mcp::{Caller, questions};
-use crate::ui::Event;
 
 /// However much progress it reports, a call may take this many times the server's `timeout`.
 pub const TOTAL_TIME_FACTOR: u32 = 10;

@@ -12,10 +12,10 @@ use url::Url;
 use super::Challenge;
 use super::saved::Login;
 use crate::config::OAuth;
-use crate::error::{Error, Kind, Result};
-use crate::http::is_loopback;
+use crate::data::error::{Error, Kind, Result};
 use crate::mcp::transport::Link;
 use crate::mcp::transport::remote::{read_body, shown};
+use crate::system::http::is_loopback;
 
 const REQUEST_TIME: Duration = Duration::from_secs(30);
 
@@ -107,7 +107,7 @@ impl Authority {
             && Url::parse(received_issuer).ok()?.origin() == root.origin();
         let url = root.join(".well-known/oauth-authorization-server");
         let url = url.ok().filter(|_| is_own)?;
-        let client = crate::http::builder(&url).redirect(reqwest::redirect::Policy::none());
+        let client = crate::system::http::builder(&url).redirect(reqwest::redirect::Policy::none());
         let client = client.timeout(REQUEST_TIME).build().ok()?;
         let response = client.get(url).send().await.ok()?;
         let body = read_body(&Link::new(&self.server), response).await.ok()?;

@@ -11,9 +11,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use url::{Host, Url};
 
-use crate::error::{Context, Error, Kind, Result};
-use crate::http::is_loopback;
-use crate::ui::{Event, Ui};
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
+use crate::system::http::is_loopback;
 
 const PATIENCE: Duration = Duration::from_secs(600);
 /// How long the browser has to take its last page.

@@ -7,11 +7,11 @@ use super::authority::Exchange;
 use super::callback::Callback;
 use super::saved::Login;
 use super::{Challenge, Keeper};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::mcp::Pool;
 use crate::mcp::transport::Link;
 use crate::mcp::transport::remote::Remote;
-use crate::ui::{Event, Ui};
 
 const OFFLINE_ACCESS: &str = "offline_access";
 const REGISTER_BY_HAND: &str = "register a client with the provider, and put its `client_id` and \

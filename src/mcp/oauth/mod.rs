@@ -17,7 +17,7 @@ pub use login::LoginOptions;
 use saved::{Login, LoginFile, Token};
 
 use crate::config::OAuth;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 
 /// A 401 or a 403.
 #[derive(Clone, Default)]

@@ -10,9 +10,10 @@ use rmcp::transport::auth::StoredCredentials;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use crate::digest::Digest;
-use crate::error::{Context, Kind, Result};
-use crate::{home, secret};
+use crate::data::digest::Digest;
+use crate::data::error::{Context, Kind, Result};
+use crate::data::secret;
+use crate::system::home;
 
 /// A token is renewed this many seconds early, or at half its life if that is later.
 const MARGIN: u64 = 30;
@@ -84,7 +85,7 @@ impl LoginFile {
         self.path("json").is_ok_and(|path| path.exists())
     }
 
-    /// A damaged file counts as no login, which logging in again mends.
+    /// A damaged file counts as no login, which logging in again replaces.
     pub fn load(&self) -> Result<Option<Login>> {
         let Ok(path) = self.path("json") else {
             return Ok(None);

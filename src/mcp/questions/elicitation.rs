@@ -3,10 +3,10 @@
 
 use serde_json::{Value, json};
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
+use crate::data::ui::yes_or_no;
 use crate::mcp::{Caller, schema};
-use crate::message::JsonMap;
-use crate::ui::yes_or_no;
 
 const TRIES: usize = 3;
 const MAX_FIELDS: usize = 100;

@@ -10,8 +10,8 @@ use url::Url;
 use super::Caller;
 use super::connection::Connection;
 use crate::config::Server;
-use crate::error::{Kind, Result};
-use crate::message::JsonMap;
+use crate::data::error::{Kind, Result};
+use crate::data::message::JsonMap;
 
 const ELICITATION: &str = "elicitation/create";
 const SAMPLING: &str = "sampling/createMessage";

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::error::Result;
+use crate::data::error::Result;
+use crate::data::message::ChatRequest;
 use crate::mcp::{Caller, prompts};
-use crate::message::ChatRequest;
 
 pub async fn answer(params: &Value, caller: &dyn Caller) -> Result<Value> {
     let mut request = ChatRequest {

@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 use super::handler::{Outcome, stopping};
 use super::questions::{self, Waiting};
 use super::{Answer, Asked, Call, Update, results};
-use crate::error::Error;
-use crate::secret::redact;
+use crate::data::error::Error;
+use crate::data::secret::redact;
 
 /// Updates beyond this many, which a slow client has not taken, are dropped.
 const WAITING_UPDATES: usize = 256;

@@ -15,8 +15,8 @@ use tokio::net::TcpListener;
 
 use super::handler::Handler;
 use super::{MAX_MESSAGE, Service};
-use crate::digest::Digest;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Context, Error, Kind, Result};
 
 const PATH: &str = "/mcp";
 const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
@@ -57,7 +57,7 @@ impl Listener {
             return Err(Error::new(Kind::Usage, message)
                 .with_hint("set MCP_RUN_TOKEN to a long random text, or give a port alone"));
         }
-        crate::secret::register("serve.token", token.unwrap_or_default());
+        crate::data::secret::register("serve.token", token.unwrap_or_default());
 
         // On every interface we cannot know our own names, and the token is the guard.
         let mut hosts = options.hosts;

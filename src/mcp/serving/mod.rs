@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 pub use http::{HttpOptions, Listener};
 pub use stdio::serve_stdio;
 
-use crate::error::Result;
-use crate::message::JsonMap;
+use crate::data::error::Result;
+use crate::data::message::JsonMap;
 
 /// The largest message that a client may send.
 const MAX_MESSAGE: usize = 16 << 20;

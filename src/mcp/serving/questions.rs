@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::Asked;
 use super::call::Running;
 use super::handler::Outcome;
-use crate::secret::redact;
+use crate::data::secret::redact;
 
 /// After this the question counts as unanswered, and its run halts.
 const PATIENCE: Duration = Duration::from_secs(3600);

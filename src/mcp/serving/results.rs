@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Offer;
-use crate::error::Error;
-use crate::secret;
+use crate::data::error::Error;
+use crate::data::secret;
 
 pub fn tool(offer: Offer) -> Tool {
     let input_schema = offer.input_schema.as_object().cloned().unwrap_or_default();

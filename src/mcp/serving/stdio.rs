@@ -10,7 +10,7 @@ use tokio_util::io::StreamReader;
 
 use super::handler::Handler;
 use super::{MAX_MESSAGE, Service};
-use crate::error::{Context, Kind, Result};
+use crate::data::error::{Context, Kind, Result};
 
 /// Serves until stdin closes. Calls that are running then get a few seconds to answer.
 pub async fn serve_stdio(service: Service) -> Result<()> {

@@ -20,7 +20,7 @@ pub const PAST_LIMIT: ErrorCode = ErrorCode(-31_998);
 /// The messages in `text`: one, several in a batch, or none if it is noise.
 pub fn messages(text: &str) -> Vec<ServerJsonRpcMessage> {
     let text = text.trim_start_matches('\u{feff}');
-    match serde_json::from_str(text).or_else(|cause| mended(text).ok_or(cause)) {
+    match serde_json::from_str(text).or_else(|cause| repaired(text).ok_or(cause)) {
         Ok(Value::Array(batch)) => batch.into_iter().filter_map(message).collect(),
         Ok(single) => message(single).into_iter().collect(),
         Err(cause) => unreadable(text, &cause).into_iter().collect(),
@@ -28,7 +28,7 @@ pub fn messages(text: &str) -> Vec<ServerJsonRpcMessage> {
 }
 
 /// Gets past two faults: output with no line end just before a message, and half a character.
-fn mended(text: &str) -> Option<Value> {
+fn repaired(text: &str) -> Option<Value> {
     let (noise, rest) = text.split_at(text.find("{\"")?);
     // A label means a log line, which may quote another party's message.
     if noise.ends_with([' ', '\t', ':', '=', '[']) {
@@ -44,7 +44,7 @@ fn without_lone_surrogates(json: &str) -> String {
         let digits = json.get(at..at + ESCAPE)?.strip_prefix(r"\u")?;
         u16::from_str_radix(digits, 16).ok()
     };
-    let (mut mended, mut copied, mut next) = (String::with_capacity(json.len()), 0, 0);
+    let (mut repaired, mut copied, mut next) = (String::with_capacity(json.len()), 0, 0);
     for (at, _) in json.match_indices('\\') {
         if at < next {
             continue;
@@ -52,14 +52,14 @@ fn without_lone_surrogates(json: &str) -> String {
         next = match (unit(at), unit(at + ESCAPE)) {
             (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => at + 2 * ESCAPE,
             (Some(0xD800..=0xDFFF), _) => {
-                mended.extend([&json[copied..at], "\u{fffd}"]);
+                repaired.extend([&json[copied..at], "\u{fffd}"]);
                 copied = at + ESCAPE;
                 copied
             }
             _ => at + 2,
         };
     }
-    mended + &json[copied..]
+    repaired + &json[copied..]
 }
 
 fn message(mut value: Value) -> Option<ServerJsonRpcMessage> {

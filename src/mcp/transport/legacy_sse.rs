@@ -13,7 +13,7 @@ use url::Url;
 
 use super::remote::{EVENT_STREAM, Events, Remote, is_event_stream, read_events, shown};
 use super::{Link, Ticket, decode, deliver};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 
 pub struct LegacySse {
     remote: Arc<Remote>,

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rmcp::model::{ClientJsonRpcMessage, GetExtensions};
 
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 
 /// The most that one message from a server may hold.
 const MAX_MESSAGE_BYTES: usize = 32 << 20;

@@ -12,8 +12,8 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::data::ui::Event;
 use crate::mcp::Shared;
-use crate::ui::Event;
 
 /// How long a server has to exit once its stdin is closed, and then once it is sent SIGTERM.
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(250);
@@ -34,7 +34,7 @@ impl Stderr {
         let mut text = String::new();
         for line in lines.iter() {
             // Redacted first, since a secret that is cut in two would not be found.
-            let line = crate::secret::redact(line);
+            let line = crate::data::secret::redact(line);
             text += &format!("\n  {line:.SHOWN_LINE_CHARS$}");
         }
         match text.is_empty() {

@@ -16,7 +16,7 @@ use url::Url;
 use super::events::{Event, Parser};
 use super::{Link, MAX_MESSAGE_BYTES};
 use crate::config::OAuth;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 use crate::mcp::oauth::{Challenge, Tokens};
 
 pub const EVENT_STREAM: &str = "text/event-stream";
@@ -53,8 +53,8 @@ impl Remote {
             value.set_sensitive(true);
             headers.insert(name, value);
         }
-        let client = crate::http::builder(&url)
-            .redirect(Policy::custom(crate::http::follow_within_origin))
+        let client = crate::system::http::builder(&url)
+            .redirect(Policy::custom(crate::system::http::follow_within_origin))
             .referer(false)
             .default_headers(headers.clone())
             .build()
@@ -175,7 +175,10 @@ impl Remote {
         if let Some(query) = self.url.query() {
             text = text.replace(&format!("?{query}"), "");
         }
-        format!(": {:.SHOWN_BODY_CHARS$}", crate::secret::redact(&text))
+        format!(
+            ": {:.SHOWN_BODY_CHARS$}",
+            crate::data::secret::redact(&text)
+        )
     }
 }
 

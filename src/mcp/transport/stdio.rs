@@ -12,9 +12,9 @@ use tokio::sync::Mutex;
 use super::process::Process;
 pub use super::process::Stderr;
 use super::{Link, MAX_MESSAGE_BYTES, Ticket, decode, deliver};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::Event;
 use crate::mcp::Shared;
-use crate::ui::Event;
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
@@ -93,7 +93,7 @@ impl Transport<RoleClient> for Stdio {
     ) -> impl Future<Output = Result<()>> + 'static {
         let (stdin, link, ticket) = (self.stdin.clone(), self.link.clone(), Ticket::of(&message));
         let mut line = Vec::with_capacity(256);
-        crate::digest::write_json(&message, &mut line);
+        crate::data::digest::write_json(&message, &mut line);
         line.push(b'\n');
         async move {
             let mut stdin = stdin.lock().await;

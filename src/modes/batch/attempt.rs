@@ -10,19 +10,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::read::Source;
 use super::remote::{self, Remote};
 use super::write::{Draft, Target};
 use super::{Options, Setting};
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::host::{Host, Steering};
 use crate::run::{Job, JobKind, Outcome, Resumed, Start};
 use crate::script::Script;
 use crate::store::RunId;
 use crate::store::batches::Earlier;
+use crate::table::read::Source;
 use crate::terminal::Terminal;
-use crate::ui::{Event, Ui};
 
 /// The job's state.
 #[derive(Default, Serialize, Deserialize)]

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use super::read::{self, Layout, RawRow, Rows, Source};
 use super::shape::{Shape, Wants};
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
 use crate::store::batches::Duplicates;
+use crate::table::read::{self, Layout, RawRow, Rows, Source};
 
 /// Rows are looked up in the journal this many at a time.
 const CHUNK: usize = 256;

@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 use super::Options;
 use super::attempt::Attempt;
 use super::feed::{Feed, Row};
-use super::read::is_totals;
 use super::tally::Tally;
 use super::write::{Fault, Record};
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::Event;
 use crate::store::RunId;
 use crate::store::batches::Earlier;
-use crate::ui::Event;
+use crate::table::read::is_totals;
 
 /// A row that is on its way to the output.
 struct Place {

@@ -5,12 +5,10 @@
 //! results back in order and writes them (`write`).
 
 mod attempt;
-mod cells;
 mod feed;
 mod flow;
 mod options;
 mod progress;
-mod read;
 #[cfg_attr(not(feature = "temporal"), path = "remote/absent.rs")]
 mod remote;
 mod shape;
@@ -29,19 +27,20 @@ use flow::Flow;
 pub use flow::too_many_errors;
 pub use options::{DEFAULT_QUEUE, Options};
 use progress::Progress;
-use read::Source;
+
 #[cfg(not(feature = "temporal"))]
 pub use remote::built_without_temporal;
 use shape::Wants;
 use write::{Output, Target};
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::host::Host;
 use crate::run::Resumed;
 use crate::script::Script;
-use crate::signal::CtrlC;
+use crate::system::signal::CtrlC;
+use crate::table::read::Source;
 use crate::terminal::Terminal;
-use crate::ui::{Event, Ui};
 
 /// What the command gives a batch to work with.
 pub struct Setting {

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use clap::value_parser;
 
-use super::{read, write};
+use super::write;
+use crate::table::read;
 
 pub const DEFAULT_QUEUE: &str = "mcp-run";
 

@@ -8,10 +8,10 @@ use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
 use super::Setting;
 use super::flow::Flow;
-use super::read::Source;
 use super::tally::Tally;
+use crate::data::ui::{Event, Ui};
+use crate::table::read::Source;
 use crate::terminal::describe_usage;
-use crate::ui::{Event, Ui};
 
 const TICK: Duration = Duration::from_millis(200);
 const FIRST_LINE: Duration = Duration::from_secs(2);

@@ -2,11 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::cells::{Numbers, Types};
-use super::read::{Layout, RawRow, Source, same_name};
-use crate::error::{Error, Kind, Result, nearest};
-use crate::message::JsonMap;
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::message::JsonMap;
 use crate::script::Template;
+use crate::table::cells::{Numbers, Types};
+use crate::table::read::{Layout, RawRow, Source, same_name};
 
 /// In a template, the whole row. It reaches columns whose names are not identifiers.
 const WHOLE_ROW: [&str; 2] = ["row", "input"];

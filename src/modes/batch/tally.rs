@@ -5,10 +5,10 @@ use std::time::Instant;
 use indicatif::HumanCount;
 
 use super::{Setting, rows};
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
+use crate::data::ui::{Event, Ui};
 use crate::store::RunId;
 use crate::terminal::describe_usage;
-use crate::ui::{Event, Ui};
 
 const MOST_CAUSES: usize = 10;
 const MOST_ROWS_A_CAUSE: usize = 8;

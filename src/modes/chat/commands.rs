@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use indicatif::HumanCount;
 
 use super::Conversation;
-use crate::error::{Error, Kind, Result, nearest};
-use crate::message::Attachment;
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::message::Attachment;
 use crate::modes::attachments;
 use crate::run::Session;
 use crate::terminal::describe_usage;

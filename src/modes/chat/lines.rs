@@ -5,9 +5,9 @@ use std::io::{self, BufRead, IsTerminal, Read};
 use tokio::sync::mpsc;
 
 use super::commands;
-use crate::error::{Context, Error, Kind, Result};
-use crate::home;
+use crate::data::error::{Context, Error, Kind, Result};
 use crate::modes::attachments::{MAX_BYTES, too_large};
+use crate::system::home;
 use crate::terminal::{Editor, Typed};
 
 pub enum Lines {

@@ -10,14 +10,14 @@ use futures::FutureExt;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Attachment;
+use crate::data::ui::{Event, Ui};
 use crate::host::{Host, Steering};
-use crate::message::Attachment;
 use crate::run::{Job, JobKind, Session, Start};
 use crate::script::LiveScript;
-use crate::signal::CtrlC;
+use crate::system::signal::CtrlC;
 use crate::terminal::{Terminal, Typed};
-use crate::ui::{Event, Ui};
 use commands::Line;
 use lines::Lines;
 

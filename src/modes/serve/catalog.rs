@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use super::bundled;
 use super::signature::{offer, tool_name};
-use crate::error::{Context, Error, Kind, Result, nearest};
+use crate::data::error::{Context, Error, Kind, Result, nearest};
+use crate::data::ui::{Event, Ui};
 use crate::mcp::serving::Offer;
 use crate::script::{Engine, LiveScript, Script};
 use crate::terminal::Terminal;
-use crate::ui::{Event, Ui};
 
 pub struct Catalog {
     engine: Engine,

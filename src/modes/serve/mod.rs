@@ -14,7 +14,7 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 pub use catalog::Catalog;
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::host::{Host, Steering};
 use crate::mcp::serving::{Answer, Call, Request, Requests};
 use crate::run::{Job, JobKind, Start};

@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc::{Sender, UnboundedSender};
 use tokio::sync::oneshot;
 
+use crate::data::ui::{Event, Question, Ui};
 use crate::mcp::serving::{Asked, Call, Update};
-use crate::ui::{Event, Question, Ui};
 
 /// A long answer or download shows life this often, so that the client's time-out restarts.
 const PULSE: Duration = Duration::from_secs(1);

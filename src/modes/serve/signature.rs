@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
 use crate::mcp::serving::Offer;
-use crate::message::JsonMap;
 use crate::script::Script;
 
 /// The file's stem, in the characters that the protocol allows in a name.

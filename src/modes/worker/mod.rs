@@ -12,12 +12,12 @@ use tokio_util::sync::CancellationToken;
 
 use sessions::Sessions;
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::host::{self, Host};
 use crate::script::Engine;
-use crate::signal::{CtrlC, first_termination};
+use crate::system::signal::{CtrlC, first_termination};
 use crate::temporal::{Ending, Lease, Order, Temporal};
-use crate::ui::{Event, Ui};
 
 /// Requests for a row that wait at the server at once.
 const POLLERS: u32 = 4;

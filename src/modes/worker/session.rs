@@ -9,14 +9,14 @@ use serde_json::Value;
 use tokio::sync::Mutex;
 
 use super::Setting;
-use crate::effect::timestamp;
-use crate::error::{Error, Kind, Result};
+use crate::data::effect::timestamp;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::{Event, Ui};
 use crate::host::{self, Budget, Host, Setup, Steering};
 use crate::modes::batch::too_many_errors;
 use crate::run;
 use crate::script::{Inputs, Script};
 use crate::temporal::{Ending, Lease, Order, Report, Temporal, Terms, unique};
-use crate::ui::{Event, Ui};
 
 /// No row starts on news older than this, which bounds how far a limit is overshot.
 const STALE: Duration = Duration::from_secs(3);

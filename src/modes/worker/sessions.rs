@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::Setting;
 use super::session::{Session, closed};
-use crate::error::Result;
+use crate::data::error::Result;
 use crate::temporal::{Ending, Lease, Order, Temporal};
 
 const BETWEEN_REPORTS: Duration = Duration::from_secs(1);

@@ -3,7 +3,7 @@ use std::time::Duration;
 use rhai::Dynamic;
 
 use super::{Call, Outcome, Topic};
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 
 pub const TOPIC: Topic = Topic {
     name: "Time",

@@ -1,5 +1,5 @@
 use super::{Call, Outcome, Topic};
-use crate::error::{Context, Kind};
+use crate::data::error::{Context, Kind};
 use crate::script::values;
 
 /// Parsed JSON and its Rhai form take about this many bytes for each value.

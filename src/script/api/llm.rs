@@ -2,9 +2,9 @@ use rhai::{Dynamic, Map};
 use serde_json::Value;
 
 use super::{Call, Outcome, Topic};
-use crate::error::{Error, Kind, Result};
-use crate::message::{ChatRequest, Dialect, ToolChoice};
-use crate::script::lending;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{ChatRequest, Dialect, ToolChoice};
+use crate::script::borrowing;
 use crate::script::program::Program;
 use crate::script::values::{self, messages, tools};
 
@@ -59,8 +59,8 @@ pub const TOPIC: Topic = Topic {
 fn chat(call: &mut Call) -> Outcome {
     let options = call.options(1, OPTIONS)?;
     let mut request = read_options(options, &call.task.program)?;
-    request.messages = match lending::take_messages(call.arguments[0]) {
-        Some(lent) => lent,
+    request.messages = match borrowing::take_messages(call.arguments[0]) {
+        Some(borrowed) => borrowed,
         None => messages::to_messages(&call.arguments[0].take())?,
     };
     if request.messages.is_empty() {

@@ -3,7 +3,7 @@ use std::any::TypeId;
 use rhai::{Dynamic, ImmutableString};
 
 use super::{Call, Outcome, Topic};
-use crate::script::lending;
+use crate::script::borrowing;
 use crate::script::values::{self, messages, tools};
 
 #[derive(Clone)]
@@ -105,7 +105,7 @@ fn list_tools(call: &mut Call) -> Outcome {
 
 /// For a listing that goes to `llm.chat` and nowhere else.
 pub fn register_unread_listing(rhai: &mut rhai::Engine) {
-    let name = super::unique_name(TOPIC.name, "list_tools") + lending::UNREAD;
+    let name = super::unique_name(TOPIC.name, "list_tools") + borrowing::UNREAD;
     super::register_one(rhai, &name, &[TypeId::of::<Mcp>()], true, |call| {
         // Sandboxed code has no model to give it to.
         if call.task.sandbox.is_some() {

@@ -43,9 +43,9 @@ pub use signature::Signature;
 use super::errors::{self, Failure};
 use super::task::Task;
 use super::{fiber, values};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
 use crate::host;
-use crate::message::JsonMap;
 
 /// In the order of the reference.
 pub const TOPICS: &[Topic] = &[
@@ -173,7 +173,7 @@ pub fn register(rhai: &mut rhai::Engine, topics: &'static [Topic]) {
     comparisons::register(rhai);
     guards::register(rhai);
     mcp::register_unread_listing(rhai);
-    text::register_mends(rhai);
+    text::register_overrides(rhai);
     for topic in topics {
         let global = topic.global.map(|make| make());
         if let Some(global) = &global {

@@ -5,7 +5,7 @@ use futures::stream::FuturesUnordered;
 use rhai::{Array, Dynamic, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
 
 use super::{Call, Outcome, Topic};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::host::Branch;
 use crate::script::errors::Failure;
 use crate::script::task::Task;

@@ -11,13 +11,13 @@ use serde_json::Value;
 
 use super::mcp::{Mcp, Target};
 use super::{Call, Outcome, Topic};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::tool::Tool;
 use crate::script::files::Files;
 use crate::script::program::Program;
 use crate::script::task::Task;
 use crate::script::values::{self, tools};
 use crate::script::{check, errors, fiber, limits};
-use crate::tool::Tool;
 
 pub const OPTIONS: &[&str] = &["tools"];
 const FILE: &str = "code";
@@ -33,7 +33,7 @@ pub const TOPIC: Topic = Topic {
         /// files, clock, `state` or `vars`, and its operations, memory, time and calls are bounded.
         ///
         /// Its failures, limits included, can be caught. Their `message` has the line and the advice that
-        /// a model needs to mend its code. Code that uses an unknown name is refused before it calls a tool.
+        /// a model needs to fix its code. Code that uses an unknown name is refused before it calls a tool.
         ///
         /// ```rhai
         /// let code = `mcp.call("get-sum", #{ a: 2, b: 3 }).text`;

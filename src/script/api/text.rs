@@ -5,7 +5,7 @@ use std::any::TypeId;
 use rhai::{Dynamic, ImmutableString};
 
 use super::{Call, Outcome, Signature, Topic, register_one};
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 use crate::script::{syntax, values};
 
 pub const TOPIC: Topic = Topic {
@@ -59,7 +59,7 @@ fn join(call: &mut Call) -> Outcome {
     Ok(joined.into())
 }
 
-pub fn register_mends(rhai: &mut rhai::Engine) {
+pub fn register_overrides(rhai: &mut rhai::Engine) {
     for function in TOPIC.functions {
         let signature = Signature::parse(function.signatures[0]);
         if syntax::IN_PLACE.contains(&signature.name) {

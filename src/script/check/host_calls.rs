@@ -6,7 +6,7 @@ use super::Checker;
 use super::calls::count;
 use super::tools::{Argument, NamedTool};
 use super::types::Type;
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 use crate::script::api::{self, Signature};
 use crate::script::{chain, declared, errors};
 
@@ -80,7 +80,7 @@ impl<'a> Checker<'a, '_> {
             .iter()
             .filter(|n| !given.clone().any(|key| key == *n))
         {
-            let hint = match crate::error::nearest(name, unused.clone()) {
+            let hint = match crate::data::error::nearest(name, unused.clone()) {
                 Some(near) => format!("it is given `{near}`: is one of them misspelt?"),
                 None => format!("add it to the values: `#{{ {name}: … }}`"),
             };
@@ -132,7 +132,7 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    fn locate(&self, at: Position) -> Option<crate::error::Location> {
+    fn locate(&self, at: Position) -> Option<crate::data::error::Location> {
         self.program.unit_at(at).locate(at)
     }
 }

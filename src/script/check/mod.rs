@@ -18,7 +18,7 @@ use rhai::Position;
 pub use tools::NamedTool;
 
 use super::program::{Program, Unit};
-use crate::error::{Error, Kind};
+use crate::data::error::{Error, Kind};
 use names::Names;
 use scope::Scope;
 use types::Facts;

@@ -6,8 +6,8 @@ use std::collections::{BTreeSet, HashSet};
 use rhai::{ASTNode, Expr, FnCallExpr, ImmutableString, Position, Stmt};
 
 use crate::script::chain::{self, Step};
+use crate::script::outline;
 use crate::script::program::{Program, Unit};
-use crate::script::survey;
 
 #[derive(Default)]
 pub struct Names {
@@ -38,7 +38,7 @@ impl Names {
     pub fn of(program: &Program, units: &[&Unit]) -> Self {
         let mut names = Self::default();
         for unit in units {
-            survey::walk(&unit.ast, &mut |node| match node {
+            outline::walk(&unit.ast, &mut |node| match node {
                 ASTNode::Stmt(statement) => names.note_statement(statement),
                 ASTNode::Expr(expr) => names.note_expression(expr),
                 _ => {}

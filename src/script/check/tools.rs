@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::error::{Error, Kind, Location, nearest};
+use crate::data::error::{Error, Kind, Location, nearest};
+use crate::data::tool::Tool;
 use crate::script::declared;
-use crate::tool::Tool;
 
 /// A server, a tool, or both, each named by a literal.
 pub struct NamedTool {

@@ -2,10 +2,10 @@
 
 use rhai::{ASTNode, EvalAltResult, ImmutableString, Position, Stmt};
 
-use crate::error::{Error, Kind, Location, nearest};
+use crate::data::error::{Error, Kind, Location, nearest};
 use crate::script::program::{Program, Unit};
 use crate::script::task::Task;
-use crate::script::{api, survey, syntax};
+use crate::script::{api, outline, syntax};
 
 /// Functions of Python and JavaScript, with what does their job here.
 const FOREIGN_FUNCTIONS: &[(&[&str], &str)] = &[
@@ -111,7 +111,7 @@ pub fn no_variable<'a>(unit: &Unit, name: &str, known: impl IntoIterator<Item = 
 
 fn declared_in(unit: &Unit) -> Vec<ImmutableString> {
     let mut declared = Vec::new();
-    survey::walk(&unit.ast, &mut |node| {
+    outline::walk(&unit.ast, &mut |node| {
         if let ASTNode::Stmt(Stmt::Var(variable, ..)) = node {
             declared.push(variable.0.name.clone());
         }

@@ -12,8 +12,8 @@ pub use advice::{did_you_mean, no_function, no_variable, text_beside_number};
 
 use super::task::Task;
 use super::{limits, values};
-use crate::error::{Error, Kind, Location};
-use crate::secret;
+use crate::data::error::{Error, Kind, Location};
+use crate::data::secret;
 
 /// Why a function that a script called gave no value.
 pub enum Failure {

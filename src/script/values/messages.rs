@@ -7,8 +7,8 @@ use super::{
     array, as_array, as_map, field, from_fields, from_json, from_plain, map, mismatch,
     string_field, to_fields, to_json, to_text,
 };
-use crate::error::{Error, Kind, Result};
-use crate::message::{Attachment, JsonMap, Message, Reply, Role, ToolCall};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{Attachment, JsonMap, Message, Reply, Role, ToolCall};
 
 pub fn from_attachments(attachments: &[Attachment]) -> Dynamic {
     array(attachments, from_plain)
@@ -182,7 +182,7 @@ fn read_attachment(part: &Value) -> Result<Attachment> {
         })
     };
     let attachment = (serde::Deserialize::deserialize(part).ok())
-        .or_else(|| crate::tool::block_image(part))
+        .or_else(|| crate::data::tool::block_image(part))
         .or_else(from_data_url);
     attachment.ok_or_else(|| {
         Error::new(Kind::Script, "an attachment must hold its text or image").with_hint(

@@ -8,8 +8,8 @@ use rhai::{Array, Dynamic, ImmutableString, Map};
 use serde_json::{Number, Value};
 
 use super::{fiber, limits};
-use crate::error::{Error, Kind, Result};
-use crate::message::JsonMap;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::JsonMap;
 
 pub fn from_json(value: &Value) -> Dynamic {
     match value {

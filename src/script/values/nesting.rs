@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rhai::{Array, Dynamic, FnPtr, Map};
 
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::script::limits;
 
 pub fn too_deep(limit: usize) -> Error {

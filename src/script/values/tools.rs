@@ -14,9 +14,9 @@ use super::{
     array, as_array, as_map, equals_fields, equals_json, field, from_fields, from_json, map,
     string_field, to_fields, to_json,
 };
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::tool::{Tool, ToolResult, Tools};
 use crate::script::program::Program;
-use crate::tool::{Tool, ToolResult, Tools};
 
 const LISTINGS_KEPT: usize = 8;
 /// Scripts may make up tools without end, in a process that serves for months.
@@ -80,8 +80,8 @@ pub fn from_result(result: &ToolResult) -> Dynamic {
 }
 
 pub fn to_tools(value: &Dynamic, program: &Program) -> Result<Vec<Arc<Tool>>> {
-    if let Some(lent) = value.read_lock::<Tools>() {
-        return Ok(lent.to_vec());
+    if let Some(borrowed) = value.read_lock::<Tools>() {
+        return Ok(borrowed.to_vec());
     }
     let tools = as_array(value, "`tools`")?;
     KNOWN.with_borrow_mut(|known| tools.iter().map(|t| known.tool(t, program)).collect())

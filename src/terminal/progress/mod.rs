@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use super::text::{describe_time, describe_usage, one_line, paint, safe, width};
 use super::{Settings, screen};
-use crate::error::{Error, Kind};
-use crate::message::{JsonMap, Reply};
-use crate::tool::{Tool, ToolResult};
-use crate::ui::Event;
+use crate::data::error::{Error, Kind};
+use crate::data::message::{JsonMap, Reply};
+use crate::data::tool::{Tool, ToolResult};
+use crate::data::ui::Event;
 use download::Download;
 use spinner::Spinner;
 use stream::Stream;

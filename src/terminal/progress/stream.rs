@@ -1,6 +1,6 @@
 //! An answer as it arrives. Whole lines are written for good; the last is redrawn as it grows.
 
-use crate::secret::{ends_midway, redact};
+use crate::data::secret::{ends_midway, redact};
 use crate::terminal::markdown::{MAX_LINE, Markdown};
 use crate::terminal::screen;
 use crate::terminal::text::{safe, width};

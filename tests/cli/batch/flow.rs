@@ -91,8 +91,8 @@ fn the_summary_groups_failures_by_cause() {
 #[test]
 fn a_bad_key_or_a_spent_quota_stops_the_batch_and_it_resumes() {
     for (status, code) in [(401, "invalid_api_key"), (429, "insufficient_quota")] {
-        let mended = Arc::new(AtomicBool::new(false));
-        let works = mended.clone();
+        let fixed = Arc::new(AtomicBool::new(false));
+        let works = fixed.clone();
         let model = MockModel::with(move |request| {
             match works.load(Ordering::SeqCst) || question(request) == "a" {
                 true => shout(request),
@@ -115,7 +115,7 @@ fn a_bad_key_or_a_spent_quota_stops_the_batch_and_it_resumes() {
             values(&project.read("out.jsonl")),
             json!(["A", null, null, null])
         );
-        mended.store(true, Ordering::SeqCst);
+        fixed.store(true, Ordering::SeqCst);
         project.run(&command).exits(0);
         assert_eq!(
             values(&project.read("out.jsonl")),

@@ -8,7 +8,7 @@ use crate::support::Project;
 use crate::support::model::{MockModel, http_error, text};
 
 #[test]
-fn a_mended_script_pays_only_for_the_rest() {
+fn a_fixed_script_pays_only_for_the_rest() {
     let start = r#"let a = llm.chat("one").content; mcp.call("send", #{ id: 1 });"#;
     let model = parrot();
     let project = project(&format!("{start} throw \"oops\";"), &model);

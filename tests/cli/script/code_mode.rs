@@ -8,7 +8,7 @@ use crate::support::docs::blocks;
 use crate::support::model::{MockModel, call, text};
 
 #[test]
-fn the_model_mends_its_code_and_twenty_calls_take_one_request() {
+fn the_model_fixes_its_code_and_twenty_calls_take_one_request() {
     let code = r#"let x = 1; for n in 0..20 { x = mcp.call("add", #{ a: x, b: x }).data; } x"#;
     let model = MockModel::replies([
         call("add", json!({ "a": 1, "b": 1 })),

@@ -82,8 +82,8 @@ fn a_broken_save_is_shown_once_and_the_last_good_version_stays() {
         assert_eq!(chat.running.stderr().matches(place).count(), 1);
         chat.project.write(file, good);
     }
-    chat.project.write("part.md", "mended");
-    chat.answers("v1 module mended 8");
+    chat.project.write("part.md", "fixed");
+    chat.answers("v1 module fixed 8");
 }
 
 #[test]

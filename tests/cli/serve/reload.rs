@@ -41,8 +41,8 @@ fn a_broken_save_is_shown_once_and_the_last_good_version_stays() {
     for _ in 0..2 {
         assert_eq!(text_of(client.call("main", json!({}))), "good");
     }
-    save_by_rename(&project, "main.rhai", "`mended`");
-    assert_eq!(text_of(client.call("main", json!({}))), "mended");
+    save_by_rename(&project, "main.rhai", "`fixed`");
+    assert_eq!(text_of(client.call("main", json!({}))), "fixed");
     assert_eq!(client.finish().stderr.matches("main.rhai:1").count(), 1);
 }
 
@@ -75,7 +75,7 @@ fn a_changed_list_is_announced_unasked() {
 }
 
 #[test]
-fn a_new_script_that_is_broken_joins_when_it_is_mended() {
+fn a_new_script_that_is_broken_joins_when_it_is_fixed() {
     let project = Project::new().file("tools/a.rhai", "1");
     let mut client = Client::start(&project, &["tools"]);
     save_by_rename(&project, "tools/b.rhai", "let x = ;");

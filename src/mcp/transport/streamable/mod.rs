@@ -26,7 +26,7 @@ use super::remote::{
     EVENT_STREAM, JSON_OR_EVENTS, Remote, header, is_event_stream, read_body, read_events, shown,
 };
 use super::{Link, Ticket, deliver};
-use crate::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 
 const SESSION: &str = "mcp-session-id";
 /// Each may need a socket. Further requests wait their turn.

@@ -10,7 +10,7 @@ use rmcp::model::{
 use sse_stream::Sse;
 
 use super::{Headers, Posted, TIDY_UP_WAIT};
-use crate::error::{Kind, Result};
+use crate::data::error::{Kind, Result};
 use crate::mcp::transport::decode;
 use crate::mcp::transport::events::Event;
 use crate::mcp::transport::remote::Events;

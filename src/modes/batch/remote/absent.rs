@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::attempt::Submissions;
 use super::{Options, Setting};
-use crate::digest::Digest;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind, Result};
 use crate::host::Host;
 use crate::run::{Outcome, Start};
 use crate::script::Script;

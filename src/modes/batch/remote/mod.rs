@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::attempt::Submissions;
 use super::{Options, Setting};
-use crate::digest::Digest;
-use crate::effect::timestamp;
-use crate::error::{Error, Kind, Result};
+use crate::data::digest::Digest;
+use crate::data::effect::timestamp;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::ui::Event;
 use crate::host::{Host, Settings};
 use crate::script::Script;
 use crate::store::JobId;
 use crate::temporal::{Temporal, Terms, unique};
-use crate::ui::Event;
 
 const STARTS_AT_ONCE: usize = 16;
 /// A server takes only so many long polls. Rows end roughly in order, so the oldest are watched.

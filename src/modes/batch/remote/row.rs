@@ -6,13 +6,13 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::Remote;
-use crate::digest::Digest;
-use crate::effect::{Json, Record, timestamp};
-use crate::error::{Error, Kind, Result};
-use crate::message::Usage;
+use crate::data::digest::Digest;
+use crate::data::effect::{Json, Record, timestamp};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Usage;
 use crate::modes::batch::attempt::lost_track;
 use crate::run::{Outcome, Start};
-use crate::store::{Away, Journal, NewRun, Recorder, RunId, RunInputs};
+use crate::store::{Handover, Journal, NewRun, Recorder, RunId, RunInputs};
 use crate::temporal::{Change, Ending, Order, Parcel};
 
 impl Remote {
@@ -90,7 +90,7 @@ impl Remote {
             return lose(lost_track(run, place));
         }
         let turn = self.starts.acquire().await;
-        let Away {
+        let Handover {
             journal,
             history,
             version,

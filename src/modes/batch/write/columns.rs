@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use serde_json::Value;
 
 use super::Record;
-use crate::message::JsonMap;
+use crate::data::message::JsonMap;
 
 /// A map whose keys are data would otherwise make a column for each key of each row.
 const MAX_FIELDS: usize = 1000;

@@ -13,9 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
-use super::read::Layout;
-use crate::error::{Context, Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 use crate::store::RunId;
+use crate::table::read::Layout;
 use crate::terminal::Terminal;
 use columns::Spool;
 use order::InOrder;
@@ -75,7 +75,7 @@ impl Fault {
     pub fn new(error: &Error, line: u64, run: Option<RunId>) -> Self {
         Self {
             kind: error.kind,
-            message: crate::secret::redact(&error.message).into_owned(),
+            message: crate::data::secret::redact(&error.message).into_owned(),
             line: Some(line),
             run: run.filter(|_| error.kind == Kind::Halted),
         }

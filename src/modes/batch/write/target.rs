@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::Format;
-use crate::error::{Context, Error, Kind, Result};
-use crate::modes::batch::read::Source;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::table::read::Source;
 use crate::terminal::Terminal;
 
 enum Place {

@@ -1,0 +1,9 @@
+//! Plain data that every other folder shares. It knows no wire, command line or validator.
+
+pub mod digest;
+pub mod effect;
+pub mod error;
+pub mod message;
+pub mod secret;
+pub mod tool;
+pub mod ui;

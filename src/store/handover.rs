@@ -1,0 +1,59 @@
+//! Attempts at rows that have been handed to Temporal.
+
+use std::collections::HashMap;
+
+use rusqlite::{Connection, params};
+
+use super::writer::Durability;
+use super::{Journal, RunId, Store, journal};
+use crate::data::digest::Digest;
+use crate::data::effect::Record;
+use crate::data::error::Result;
+
+/// An attempt that an earlier process began, as it was when it left.
+pub struct Handover {
+    pub journal: Journal,
+    pub history: HashMap<Digest, Record>,
+    pub version: Digest,
+    /// Milliseconds since the Unix epoch.
+    pub since: i64,
+}
+
+impl Store {
+    pub async fn take_up(&self, run: RunId) -> Result<Handover> {
+        let store = self.clone();
+        let ((job, attempt, version, since), history) = self
+            .with(move |connection| {
+                let sql = "SELECT job, attempt, version, started FROM runs WHERE id = ?";
+                let found = connection.query_row(sql, [run], |row| row.try_into())?;
+                Ok((found, journal::history(connection, run)?))
+            })
+            .await?;
+        let journal = Journal {
+            store,
+            job,
+            run,
+            attempt,
+            _open: self.writer.open_run().into(),
+        };
+        Ok(Handover {
+            journal,
+            history,
+            version,
+            since,
+        })
+    }
+}
+
+impl Journal {
+    /// Notes where the attempt is going. That is the intent of every write that it will make, so it
+    /// reaches the disk first.
+    pub async fn send_away(&self, place: String) -> Result<()> {
+        let run = self.run;
+        let note = move |connection: &Connection| {
+            let mut note = connection.prepare_cached("UPDATE runs SET away = ? WHERE id = ?")?;
+            Ok(note.execute(params![place, run]).map(drop)?)
+        };
+        self.store.writer.submit(Durability::PowerLoss, note).await
+    }
+}
