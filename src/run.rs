@@ -9,7 +9,7 @@ use crate::data::digest::Digest;
 use crate::data::effect::{Json, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Attachment, Usage};
-use crate::host::{Answer, Host, Setup, Steering, Tally};
+use crate::host::{Answer, Branch, Host, Setup, Steering, Tally};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
 use crate::store::{JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
@@ -29,6 +29,8 @@ pub struct Job {
 pub struct Start {
     /// A map whose only field is `input` is unwrapped here.
     pub input: Value,
+    /// A batch's row as it was read, if `input` is something else.
+    pub cells: Option<Value>,
     pub attachments: Vec<Attachment>,
     /// `Some` in a chat: the state to start from. The state that a good run leaves is saved as the
     /// job's, and given back.
@@ -59,6 +61,8 @@ pub struct Outcome {
     /// Model and tool calls that were answered from the journal.
     pub replayed: usize,
     pub live: usize,
+    /// Servers that were down while it ran, so its value may be a guess.
+    pub servers_down: Vec<String>,
 }
 
 impl Outcome {
@@ -70,6 +74,7 @@ impl Outcome {
             usage: Usage::default(),
             replayed: 0,
             live: 0,
+            servers_down: Vec::new(),
         }
     }
 }
@@ -161,7 +166,11 @@ impl Job {
             input: start.input,
             attachments: start.attachments,
             state: start.state,
-            origin: self.origin.clone(),
+            cells: start.cells,
+            origin: self.origin.clone().map(|origin| Origin {
+                chosen_model: self.host.chosen_model(),
+                ..origin
+            }),
         };
         let begun = self.if_stored(async {
             let new = NewRun {
@@ -211,6 +220,7 @@ impl Job {
             usage: tally.usage,
             replayed: tally.replayed,
             live: tally.live,
+            servers_down: tally.servers_down,
         })
     }
 }
@@ -222,7 +232,7 @@ pub async fn attempt(
     setup: Setup,
     mut inputs: Inputs,
 ) -> (Result<Finished>, Tally) {
-    let branch = host.begin(setup);
+    let branch = Branch::begin(host, setup);
     let finished = async {
         inputs.input = checked_input(script, inputs.input)?;
         script.run(branch.clone(), inputs).await
@@ -230,7 +240,7 @@ pub async fn attempt(
     branch.end(&script.path().to_string_lossy(), finished.await)
 }
 
-fn origin(host: &Host, script: &Path) -> Origin {
+pub fn origin(host: &Host, script: &Path) -> Origin {
     Origin {
         script: script.to_string_lossy().into_owned(),
         vars: Value::clone(&host.vars),
@@ -239,6 +249,8 @@ fn origin(host: &Host, script: &Path) -> Origin {
             .to_string_lossy()
             .into_owned(),
         arguments: host.settings.arguments.clone(),
+        setup: host.settings.setup.clone(),
+        chosen_model: None,
     }
 }
 

@@ -6,7 +6,8 @@ use super::Command;
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::message::{Attachment, JsonMap};
 use crate::data::tool::block_text;
-use crate::host::Setup;
+use crate::host::effects::tools;
+use crate::host::{Branch, Setup};
 use crate::modes::attachments;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -20,8 +21,8 @@ pub struct Args {
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
     let arguments = arguments(args.arguments).await?;
-    let branch = command.unjournaled_host()?.begin(Setup::default());
-    let result = branch.call_tool(None, &args.tool, arguments).await;
+    let branch = Branch::begin(&command.unjournaled_host()?, Setup::default());
+    let result = tools::call(&branch, None, &args.tool, arguments).await;
     let result = branch.end("call", result).0.map_err(|mut error| {
         // Nothing is recorded, so there is nothing to resume.
         if error.kind == Kind::Halted {

@@ -124,6 +124,7 @@ impl Command {
             vars: vars.collect(),
             arguments: self.arguments.clone(),
             is_worker: false,
+            setup: serde_json::Value::Null,
         };
         let host = Host::new(config, store, self.terminal.clone(), settings)?;
         // This also opens the store, beside whatever the command does first.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::data::secret;
+use crate::data::secret::{self, Rewrite};
 
 /// The first 128 bits of a BLAKE3 hash.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,10 +17,19 @@ impl Digest {
         Self(digest)
     }
 
-    /// Hashes `value` as canonical JSON: keys sorted, no spaces, secrets as placeholders.
+    /// Hashes `value` as canonical JSON: keys sorted, and no spaces.
+    pub fn of_content(value: &Value) -> Self {
+        Self::of_canonical(value, |text| text.into())
+    }
+
+    /// The same with placeholders for configured values, so it depends on the configuration.
     pub fn of_json(value: &Value) -> Self {
+        Self::of_canonical(value, secret::redact)
+    }
+
+    fn of_canonical(value: &Value, change: Rewrite) -> Self {
         let mut canonical = Vec::with_capacity(1024);
-        write_canonical(value, &mut canonical);
+        write_canonical(value, change, &mut canonical);
         Self::of(&canonical)
     }
 
@@ -55,16 +64,16 @@ impl<'de> serde::Deserialize<'de> for Digest {
     }
 }
 
-fn write_canonical(value: &Value, out: &mut Vec<u8>) {
+fn write_canonical(value: &Value, change: Rewrite, out: &mut Vec<u8>) {
     match value {
-        Value::String(text) => write_json(&secret::redact(text), out),
+        Value::String(text) => write_json(&change(text), out),
         Value::Array(items) => {
             out.push(b'[');
             for (index, item) in items.iter().enumerate() {
                 if index > 0 {
                     out.push(b',');
                 }
-                write_canonical(item, out);
+                write_canonical(item, change, out);
             }
             out.push(b']');
         }
@@ -76,9 +85,9 @@ fn write_canonical(value: &Value, out: &mut Vec<u8>) {
                 if index > 0 {
                     out.push(b',');
                 }
-                write_json(&secret::redact(key), out);
+                write_json(&change(key), out);
                 out.push(b':');
-                write_canonical(field, out);
+                write_canonical(field, change, out);
             }
             out.push(b'}');
         }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::data::digest::{Digest, write_json};
+use crate::data::error::{Context, Kind, Result};
 use crate::data::message::{ChatRequest, JsonMap};
 use crate::data::secret;
 
@@ -95,11 +97,6 @@ impl Json {
         &self.0
     }
 
-    /// Whether a clone of it is kept elsewhere.
-    pub fn is_shared(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
-    }
-
     pub fn value(&self) -> Value {
         serde_json::from_str(&self.0).unwrap_or_default()
     }
@@ -108,6 +105,11 @@ impl Json {
 /// One of our own data types as JSON.
 pub fn json_of(data: &impl Serialize) -> Value {
     serde_json::to_value(data).expect("our data types have only string keys")
+}
+
+/// A result from the journal or a recording, as the type that it had.
+pub fn read_recorded<T: DeserializeOwned>(recorded: Value) -> Result<T> {
+    serde_json::from_value(recorded).context(Kind::Store, || "cannot read a recorded result".into())
 }
 
 /// An effect's JSON as a short line, such as `mail.send {"to":"a@example.com"}`.

@@ -7,6 +7,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::data::message::Usage;
+
 /// The result of anything in this crate that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -106,6 +108,12 @@ pub struct Details {
     /// The request may have reached the server, and no answer came.
     #[serde(skip)]
     pub(crate) unanswered: bool,
+    /// The request was answered with this error, which is no proof that it did not run.
+    #[serde(skip)]
+    pub(crate) may_have_run: bool,
+    /// What the failed request was charged.
+    #[serde(skip)]
+    pub(crate) usage: Usage,
 }
 
 /// Any failure, with its cause and what to do about it.
@@ -126,6 +134,8 @@ impl Error {
             transient: false,
             retry_after: None,
             unanswered: false,
+            may_have_run: false,
+            usage: Usage::default(),
         }))
     }
 
@@ -148,6 +158,26 @@ impl Error {
     pub(crate) fn mark_unanswered(mut self) -> Self {
         self.unanswered = true;
         self
+    }
+
+    /// Whether the call that failed with this may still have done its work, or part of it.
+    pub(crate) fn may_have_had_effect(&self) -> bool {
+        self.unanswered || self.may_have_run || self.kind == Kind::Tool
+    }
+
+    /// The halt for a stored value that held a secret which is no longer configured.
+    pub(crate) fn if_secret_is_gone(stored: &Value) -> Result<()> {
+        let Some(name) = crate::data::secret::missing(stored) else {
+            return Ok(());
+        };
+        let message = format!(
+            "the journal left the secret {name} out of a text that is needed now, and the value \
+             that it had then is no longer configured"
+        );
+        Err(Self::new(Kind::Halted, message).with_hint(
+            "configure the earlier value again, beside the new one: as OLD_SECRET in a server's \
+             `env`, for one. --fresh starts over instead, and sends every write again",
+        ))
     }
 
     /// Whether this ends the run whatever the script does: `catch` and `mcp.dispatch` never see it.

@@ -11,6 +11,9 @@ const MIN_LENGTH: usize = 6;
 const FORMS: usize = 6;
 const PLACEHOLDER_START: &str = "[secret:";
 const ESCAPED_START: &str = "[secret:]";
+const FINGERPRINT_START: char = '#';
+
+pub type Rewrite = fn(&str) -> Cow<'_, str>;
 
 struct Secret {
     value: String,
@@ -126,8 +129,27 @@ pub fn has_placeholder(text: &str) -> bool {
     text.contains(PLACEHOLDER_START)
 }
 
+/// The name of a secret that [`restore`] could not put back into `value`.
+pub fn missing(value: &serde_json::Value) -> Option<&str> {
+    use serde_json::Value;
+    fn in_text(text: &str) -> Option<&str> {
+        text.split(PLACEHOLDER_START).skip(1).find_map(|rest| {
+            let (name, _) = rest.split_once(']')?.0.split_once(FINGERPRINT_START)?;
+            Some(name.split_once(':').map_or(name, |(name, _)| name))
+        })
+    }
+    match value {
+        Value::String(text) => in_text(text),
+        Value::Array(items) => items.iter().find_map(missing),
+        Value::Object(fields) => fields
+            .iter()
+            .find_map(|(key, field)| in_text(key).or_else(|| missing(field))),
+        _ => None,
+    }
+}
+
 /// Applies [`redact`] or [`restore`] to every string and key in `value`.
-pub fn rewrite(value: &mut serde_json::Value, change: fn(&str) -> Cow<'_, str>) {
+pub fn rewrite(value: &mut serde_json::Value, change: Rewrite) {
     use serde_json::Value;
     match value {
         Value::String(text) => {

@@ -1,218 +1,27 @@
 //! The seam that every effect passes through.
+//!
+//! A file in `effects/` describes an effect as an `Operation`, says how it is sent, and hands both to
+//! `perform`. Recording, replay, consent, approval, pacing, budgets and retries happen there.
 
 mod approval;
 mod attempt;
+mod branch;
 mod budget;
-mod chat;
-mod dispatch;
-mod doubt;
-mod others;
+mod consent;
+pub mod effects;
+mod operation;
 mod perform;
 mod replay;
-pub mod tape;
+mod retry;
+mod send;
+mod shared;
+mod step;
 mod throttle;
-mod tools;
 mod trace;
+pub mod transcript;
 
-use std::collections::HashSet;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
-
-use parking_lot::Mutex;
-use serde_json::Value;
-use tokio_util::sync::CancellationToken;
-
-pub use attempt::{Answer, Branch, Setup, Steering, Tally};
+pub use attempt::{Answer, Setup, Steering, Tally, awaited};
+pub use branch::Branch;
 pub use budget::Budget;
-pub use doubt::awaited;
-
-use crate::config::Config;
-use crate::data::error::{Error, Result};
-use crate::data::message::Usage;
-use crate::data::ui::Ui;
-use crate::store::Store;
-use crate::{llm, mcp};
-
-/// What a command says of all its runs.
-#[derive(Clone, Default)]
-pub struct Settings {
-    pub budget: Budget,
-    /// Approves every tool that requires confirmation.
-    pub yes: bool,
-    pub repeat_writes: bool,
-    /// The script is someone else's, and the store is not theirs.
-    pub is_worker: bool,
-    pub vars: crate::data::message::JsonMap,
-    /// The command line, which `resume` starts from.
-    pub arguments: Vec<String>,
-}
-
-/// What all the runs of one command share.
-pub struct Host {
-    pub pool: mcp::Pool,
-    pub models: llm::Clients,
-    /// In memory, under `--no-journal`.
-    pub store: Store,
-    pub ui: Arc<dyn Ui>,
-    pub vars: Arc<Value>,
-    pub settings: Settings,
-    spent: Mutex<Usage>,
-    /// By other machines, on the same budget.
-    spent_elsewhere: Mutex<Usage>,
-    deadline: Option<tokio::time::Instant>,
-    chosen_model: Mutex<Option<String>>,
-    /// Tools that were approved for the whole chat, by server and name.
-    approved: Mutex<HashSet<(String, String)>>,
-    approving: tokio::sync::Mutex<()>,
-    throttle: throttle::Throttle,
-    last_listing: tools::LastListing,
-    exporter: Option<trace::Exporter>,
-    /// Latched, so that every run names the same figure.
-    overspent: OnceLock<Error>,
-    drain_reason: OnceLock<Error>,
-    draining: CancellationToken,
-}
-
-/// A function that an embedding program gives to scripts.
-#[derive(Clone)]
-pub struct Function {
-    pub name: String,
-    pub call: Arc<FunctionBody>,
-}
-
-pub type FunctionBody = dyn Fn(&[Value]) -> Result<Value> + Send + Sync;
-
-impl Host {
-    pub fn new(
-        config: Config,
-        store: Store,
-        ui: Arc<dyn Ui>,
-        settings: Settings,
-    ) -> Result<Arc<Self>> {
-        let mut vars = settings.vars.clone();
-        if let Some(prompt) = config.system_prompt {
-            vars.entry("system_prompt").or_insert(prompt.into());
-        }
-        let host = Self {
-            pool: mcp::Pool::new(config.servers, Arc::clone(&ui)),
-            models: llm::Clients::new(config.models),
-            store,
-            exporter: trace::Exporter::from_environment(&ui)?,
-            ui,
-            vars: Arc::new(vars.into()),
-            spent: Mutex::default(),
-            spent_elsewhere: Mutex::default(),
-            deadline: settings.budget.deadline(),
-            settings,
-            chosen_model: Mutex::default(),
-            approved: Mutex::default(),
-            approving: tokio::sync::Mutex::default(),
-            throttle: throttle::Throttle::default(),
-            last_listing: tools::LastListing::default(),
-            overspent: OnceLock::new(),
-            drain_reason: OnceLock::new(),
-            draining: CancellationToken::new(),
-        };
-        if host.settings.budget.cost.is_some() {
-            host.settings.budget.check_priced(&*host.default_model()?)?;
-        }
-        Ok(Arc::new(host))
-    }
-
-    /// What has been paid for since the command began.
-    pub fn spent(&self) -> Usage {
-        let mut spent = self.spent_here();
-        spent += *self.spent_elsewhere.lock();
-        spent
-    }
-
-    pub fn spent_here(&self) -> Usage {
-        *self.spent.lock()
-    }
-
-    #[cfg(feature = "temporal")]
-    pub fn update_spent_elsewhere(&self, update: impl FnOnce(&mut Usage)) {
-        update(&mut self.spent_elsewhere.lock());
-    }
-
-    /// The model that a script names. A worker has only its own, since a name can be a folder or a
-    /// download.
-    fn named_model(&self, name: &str) -> Result<Arc<llm::Model>> {
-        if self.settings.is_worker && !self.models.names().iter().any(|known| known == name) {
-            let default = self.default_model().ok().filter(|model| model.name == name);
-            return default.ok_or_else(|| {
-                Error::new(
-                    crate::Kind::Config,
-                    format!("this worker has no model {name}"),
-                )
-                .with_hint("add it to `models` in the worker's mcp.json")
-            });
-        }
-        self.models.get(Some(name))
-    }
-
-    /// The model that `llm.chat` uses when the script names none.
-    pub fn default_model(&self) -> Result<Arc<llm::Model>> {
-        self.models.get(self.chosen_model.lock().as_deref())
-    }
-
-    pub fn set_default_model(&self, name: &str) -> Result<()> {
-        self.settings
-            .budget
-            .check_priced(&*self.models.get(Some(name))?)?;
-        *self.chosen_model.lock() = Some(name.to_owned());
-        Ok(())
-    }
-
-    /// Withdraws every "always for this chat".
-    pub fn forget_approvals(&self) {
-        self.approved.lock().clear();
-    }
-
-    /// Spaces live model requests, and apart from them live tool calls, this far apart.
-    pub fn set_pace(&self, interval: Duration) {
-        self.throttle.set_pace(interval);
-    }
-
-    /// Lets effects in flight finish, and ends each run with `reason` at its next live one.
-    pub fn drain(&self, mut reason: Error) {
-        // A script must not catch it and go on.
-        if !reason.stops_run() {
-            reason.kind = crate::Kind::Interrupted;
-        }
-        self.drain_reason.get_or_init(|| reason);
-        self.draining.cancel();
-    }
-
-    /// Why nothing new goes live: `drain`'s reason, or a spent budget.
-    pub fn drained(&self) -> Option<Error> {
-        let spent = || {
-            let overspent = self.settings.budget.overspent(self.spent())?;
-            Some(self.overspent.get_or_init(|| overspent).clone())
-        };
-        let drained = self.drain_reason.get().cloned();
-        drained.or_else(|| self.out_of_time()).or_else(spent)
-    }
-
-    /// Whether a run ended with `error` only because nothing new goes live.
-    pub fn is_drain(&self, error: &Error) -> bool {
-        let is_reason =
-            |reason: Error| (reason.kind, &reason.message) == (error.kind, &error.message);
-        error.kind == crate::Kind::Interrupted || self.drained().is_some_and(is_reason)
-    }
-
-    fn out_of_time(&self) -> Option<Error> {
-        let passed = tokio::time::Instant::now() >= self.deadline?;
-        passed.then(|| self.settings.budget.time_is_up())
-    }
-
-    /// Stops the servers, sends the last spans and closes the store.
-    pub async fn shutdown(&self) {
-        let spans = async {
-            if let Some(exporter) = &self.exporter {
-                exporter.flush().await;
-            }
-        };
-        tokio::join!(self.pool.shutdown(), spans, async { self.store.close() });
-    }
-}
+pub use effects::function::Function;
+pub use shared::{Host, Settings};

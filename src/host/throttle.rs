@@ -8,18 +8,16 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
+/// For one kind of request: those to models, or those to tools.
 #[derive(Default)]
 pub struct Throttle {
-    pub model_pace: Pace,
-    pub tool_pace: Pace,
+    pub pace: Pace,
     gates: Mutex<HashMap<String, Arc<Gate>>>,
 }
 
 impl Throttle {
     pub fn set_pace(&self, interval: Duration) {
-        for pace in [&self.model_pace, &self.tool_pace] {
-            *pace.0.lock() = Some((interval, Instant::now()));
-        }
+        *self.pace.0.lock() = Some((interval, Instant::now()));
     }
 
     pub fn gate(&self, endpoint: &str) -> Arc<Gate> {
@@ -34,7 +32,7 @@ impl Throttle {
 pub struct Pace(Mutex<Option<(Duration, Instant)>>);
 
 impl Pace {
-    pub async fn wait(&self) {
+    async fn wait(&self) {
         let turn = self.0.lock().as_mut().map(|(interval, next)| {
             let turn = Instant::now().max(*next);
             *next = turn + *interval;
@@ -76,6 +74,7 @@ impl Flow {
     }
 }
 
+/// One request's place among those in flight.
 pub struct Pass<'a> {
     gate: &'a Gate,
     round: u64,

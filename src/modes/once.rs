@@ -120,7 +120,7 @@ impl Attended<'_> {
             .record
             .map(|file| Recorder::new(file, script.path(), Situation::of(&start, &self.job.vars)));
         let recorder = recorder.transpose()?;
-        start.steering.tape = recorder.as_ref().map(Recorder::tape);
+        start.steering.transcript = recorder.as_ref().map(Recorder::transcript);
         let (cancel, wind_down) = (
             start.steering.cancel.clone(),
             start.steering.wind_down.clone(),

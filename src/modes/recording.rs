@@ -13,7 +13,7 @@ use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::message::Attachment;
 use crate::data::secret;
 use crate::host::Steering;
-use crate::host::tape::{Take, Tape};
+use crate::host::transcript::{Exchange, Transcript};
 use crate::run::Start;
 
 /// The file's first key, whose value is the format's version.
@@ -30,7 +30,7 @@ pub struct Recording {
     script: String,
     #[serde(flatten)]
     pub situation: Situation,
-    pub effects: Vec<Take>,
+    pub effects: Vec<Exchange>,
     #[serde(flatten)]
     pub ending: Ending,
 }
@@ -67,13 +67,13 @@ impl Situation {
         }
     }
 
-    pub fn start(self, tape: Arc<Tape>) -> Start {
+    pub fn start(self, transcript: Arc<Transcript>) -> Start {
         Start {
             input: self.input,
             attachments: self.attachments,
             state: Some(self.state),
             steering: Steering {
-                tape: Some(tape),
+                transcript: Some(transcript),
                 ..Steering::default()
             },
             ..Start::default()
@@ -140,7 +140,7 @@ pub struct Recorder {
     draft: tempfile::NamedTempFile,
     script: String,
     situation: Situation,
-    tape: Arc<Tape>,
+    transcript: Arc<Transcript>,
 }
 
 impl Recorder {
@@ -159,12 +159,12 @@ impl Recorder {
             draft: draft.context(Kind::Usage, failed)?,
             script: path_from(folder, script).context(Kind::Usage, failed)?,
             situation,
-            tape: Arc::new(Tape::blank()),
+            transcript: Arc::new(Transcript::empty()),
         })
     }
 
-    pub fn tape(&self) -> Arc<Tape> {
-        Arc::clone(&self.tape)
+    pub fn transcript(&self) -> Arc<Transcript> {
+        Arc::clone(&self.transcript)
     }
 
     /// Gives a sentence that says what became of the file.
@@ -173,7 +173,7 @@ impl Recorder {
         if value.as_ref().is_err_and(Error::stops_run) {
             return Ok(format!("{name} is not written, as the run did not end."));
         }
-        let mut effects = self.tape.takes();
+        let mut effects = self.transcript.exchanges();
         abridge(&mut effects);
         let mut json = json_of(&Recording {
             mcp_run_recording: FORMAT,
@@ -216,15 +216,15 @@ fn path_from(folder: &Path, file: &Path) -> std::io::Result<String> {
     Ok(Vec::from_iter(parts.map(|part| part.as_os_str().to_string_lossy())).join("/"))
 }
 
-fn conversations(takes: &mut [Take]) -> impl Iterator<Item = &mut Vec<Value>> {
-    takes
+fn conversations(exchanges: &mut [Exchange]) -> impl Iterator<Item = &mut Vec<Value>> {
+    exchanges
         .iter_mut()
-        .filter_map(|take| take.request.get_mut("messages")?.as_array_mut())
+        .filter_map(|exchange| exchange.request.get_mut("messages")?.as_array_mut())
 }
 
-fn abridge(takes: &mut [Take]) {
+fn abridge(exchanges: &mut [Exchange]) {
     let mut last = Vec::new();
-    for messages in conversations(takes) {
+    for messages in conversations(exchanges) {
         let shared = messages
             .iter()
             .zip(&last)
@@ -237,9 +237,9 @@ fn abridge(takes: &mut [Take]) {
     }
 }
 
-fn expand(takes: &mut [Take]) {
+fn expand(exchanges: &mut [Exchange]) {
     let mut last = Vec::new();
-    for messages in conversations(takes) {
+    for messages in conversations(exchanges) {
         if let Some(shared) = messages.first().and_then(|first| first[REPEATED].as_u64()) {
             messages.splice(..1, last.into_iter().take(shared as usize));
         }

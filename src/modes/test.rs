@@ -8,7 +8,7 @@ use crate::data::effect::{describe, json_of};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
 use crate::host::Host;
-use crate::host::tape::{Tape, difference};
+use crate::host::transcript::{Transcript, difference};
 use crate::run::{Job, JobKind};
 use crate::script::Engine;
 
@@ -62,9 +62,9 @@ impl Tester<'_> {
     pub async fn replay(&self, file: &Path) -> Result<()> {
         let recording = Recording::read(file)?;
         let script = self.engine.load(&recording.script(file))?;
-        let tape = Arc::new(Tape::playing(recording.effects));
+        let transcript = Arc::new(Transcript::playing(recording.effects));
         let job = self.job(script.path(), &recording.situation.vars).await?;
-        let mut start = recording.situation.start(Arc::clone(&tape));
+        let mut start = recording.situation.start(Arc::clone(&transcript));
         if !self.host.ui.verbose() {
             start.steering.ui = Some(Arc::new(Silent));
         }
@@ -82,14 +82,14 @@ impl Tester<'_> {
             return failed(difference(part, &recorded[part], &now[part]).unwrap_or_default());
         }
         let is_paid = |effect: &serde_json::Value| effect == "chat" || effect == "call_tool";
-        match tape
-            .takes()
+        match transcript
+            .exchanges()
             .iter()
-            .find(|take| is_paid(&take.request["effect"]))
+            .find(|exchange| is_paid(&exchange.request["effect"]))
         {
-            Some(take) => failed(format!(
+            Some(exchange) => failed(format!(
                 "the script no longer asks for {}",
-                describe(&take.request)
+                describe(&exchange.request)
             )),
             None => Ok(()),
         }
@@ -102,7 +102,7 @@ impl Tester<'_> {
         let recorder = Recorder::new(file, script.path(), recording.situation.clone())?;
         let job = self.job(script.path(), &recording.situation.vars).await?;
         let value = job
-            .run(&script, recording.situation.start(recorder.tape()))
+            .run(&script, recording.situation.start(recorder.transcript()))
             .await
             .value;
         match value {

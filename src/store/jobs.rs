@@ -25,6 +25,12 @@ pub struct Origin {
     pub vars: Value,
     pub folder: String,
     pub arguments: Vec<String>,
+    /// What else `resume` keeps of the command. Only `cli` looks inside.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub setup: Value,
+    /// What `/model` had chosen in a chat.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub chosen_model: Option<String>,
 }
 
 #[derive(Clone)]

@@ -18,6 +18,9 @@ use crate::data::error::{Kind, Result};
 use crate::data::message::{Attachment, Usage};
 use crate::data::secret;
 
+/// How the request starts whose result every row of a batch has in common.
+const LISTS_TOOLS: &str = r#"{"effect":"list_tools""#;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -35,6 +38,9 @@ pub enum Status {
 #[serde(default)]
 pub struct RunInputs {
     pub input: Value,
+    /// A batch's row as it was read, if `input` is something else.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cells: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
     /// `None` for a run that leaves no state behind.
@@ -67,6 +73,18 @@ pub struct Entry {
     pub started: i64,
     pub elapsed: i64,
     pub usage: Usage,
+}
+
+impl Entry {
+    /// What a later attempt finds of it.
+    pub fn to_record(&self) -> Record {
+        Record {
+            branch: self.branch.clone(),
+            state: self.state,
+            write: self.wrote.then(|| self.request.value()),
+            result: self.result.value(),
+        }
+    }
 }
 
 /// Where an attempt's effects are written: this store, or the lease of a worker's row.
@@ -178,6 +196,10 @@ impl Recorder for Journal {
             State::Sent => Durability::PowerLoss,
             _ => Durability::Process,
         };
+        let pack_result = match entry.request.text().starts_with(LISTS_TOOLS) {
+            true => pack_shared,
+            false => pack_json,
+        };
         let work = move |connection: &Connection| {
             let sql =
                 "INSERT INTO effects (run, key, branch, state, wrote, request, result, attempt,
@@ -193,7 +215,7 @@ impl Recorder for Journal {
                 entry.state,
                 entry.wrote,
                 pack_json(connection, job, &entry.request)?,
-                pack_shared(connection, job, &entry.result)?,
+                pack_result(connection, job, &entry.result)?,
                 attempt,
                 entry.position,
                 entry.started,

@@ -35,9 +35,6 @@ thread_local! {
 
 /// [`pack_json`], for a text that a job's runs may have in common, as a batch's rows do their tools.
 pub fn pack_shared(connection: &Connection, job: JobId, json: &Json) -> Result<String> {
-    if !json.is_shared() {
-        return pack_json(connection, job, json);
-    }
     SHARED.with_borrow_mut(|last| match last {
         Some((owner, text, packed)) if *owner == job && text.text() == json.text() => {
             Ok(packed.clone())

@@ -4,6 +4,7 @@ use rhai::Dynamic;
 
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Error, Kind};
+use crate::host::effects;
 
 pub const TOPIC: Topic = Topic {
     name: "Time",
@@ -25,7 +26,10 @@ pub const TOPIC: Topic = Topic {
 };
 
 fn now(call: &mut Call) -> Outcome {
-    Ok(call.task.wait(call.task.branch.now())?.into())
+    Ok(call
+        .task
+        .wait(effects::clock::now(&call.task.branch))?
+        .into())
 }
 
 fn sleep(call: &mut Call) -> Outcome {
@@ -33,6 +37,7 @@ fn sleep(call: &mut Call) -> Outcome {
     let whole = seconds.as_int().map(|seconds| seconds as f64);
     let duration = Duration::try_from_secs_f64(whole.or(seconds.as_float()).unwrap_or_default())
         .map_err(|_| Error::new(Kind::Script, format!("cannot sleep for {seconds} seconds")))?;
-    call.task.wait(call.task.branch.sleep(duration))?;
+    call.task
+        .wait(effects::clock::sleep(&call.task.branch, duration))?;
     Ok(Dynamic::UNIT)
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{ChatRequest, Dialect, ToolChoice};
+use crate::host::effects;
 use crate::script::borrowing;
 use crate::script::program::Program;
 use crate::script::values::{self, messages, tools};
@@ -66,7 +67,9 @@ fn chat(call: &mut Call) -> Outcome {
     if request.messages.is_empty() {
         return Err(Error::new(Kind::Script, "`llm.chat` was given no messages").into());
     }
-    let reply = call.task.wait(call.task.branch.chat(request))?;
+    let reply = call
+        .task
+        .wait(effects::model::chat(&call.task.branch, request))?;
     Ok(messages::from_reply(&reply))
 }
 

@@ -3,6 +3,7 @@ use std::any::TypeId;
 use rhai::{Dynamic, ImmutableString};
 
 use super::{Call, Outcome, Topic};
+use crate::host::effects;
 use crate::script::borrowing;
 use crate::script::values::{self, messages, tools};
 
@@ -99,7 +100,7 @@ impl Target {
 
 fn list_tools(call: &mut Call) -> Outcome {
     let server = call.optional_text(0);
-    let effect = call.task.branch.list_tools(server.as_deref());
+    let effect = effects::tools::list(&call.task.branch, server.as_deref());
     Ok(tools::from_listing(&call.task.wait(effect)?))
 }
 
@@ -112,7 +113,8 @@ pub fn register_unread_listing(rhai: &mut rhai::Engine) {
             return Ok(Dynamic::UNIT);
         }
         Ok(Dynamic::from(
-            call.task.wait(call.task.branch.list_tools(None))?,
+            call.task
+                .wait(effects::tools::list(&call.task.branch, None))?,
         ))
     });
 }
@@ -120,13 +122,15 @@ pub fn register_unread_listing(rhai: &mut rhai::Engine) {
 fn call_tool(call: &mut Call) -> Outcome {
     let Target { server, name, next } = Target::of(call);
     let branch = &call.task.branch;
-    let effect = branch.call_tool(server.as_deref(), &name, call.fields(next)?);
+    let effect = effects::tools::call(branch, server.as_deref(), &name, call.fields(next)?);
     Ok(tools::from_result(&call.task.wait(effect)?))
 }
 
 fn dispatch(call: &mut Call) -> Outcome {
     let calls = messages::to_calls(call.arguments[0])?;
-    let answers = call.task.wait(call.task.branch.dispatch(calls))?;
+    let answers = call
+        .task
+        .wait(effects::dispatch::run(&call.task.branch, calls))?;
     Ok(values::array(&answers, messages::from_message))
 }
 
@@ -134,32 +138,32 @@ fn search_tools(call: &mut Call) -> Outcome {
     let query = call.text(0);
     let count = call.value(1).map(|n| values::as_count(n, "`count`"));
     let count = count.unwrap_or(Ok(DEFAULT_SEARCH_COUNT))?;
-    let effect = call.task.branch.search_tools(&query, count);
+    let effect = effects::tools::search(&call.task.branch, &query, count);
     Ok(tools::from_tools(&call.task.wait(effect)?))
 }
 
 fn list_resources(call: &mut Call) -> Outcome {
     let server = call.optional_text(0);
-    let effect = call.task.branch.list_resources(server.as_deref());
+    let effect = effects::resources::list(&call.task.branch, server.as_deref());
     Ok(values::from_plain(&call.task.wait(effect)?))
 }
 
 fn read_resource(call: &mut Call) -> Outcome {
     let Target { server, name, .. } = Target::of(call);
-    let effect = call.task.branch.read_resource(server.as_deref(), &name);
+    let effect = effects::resources::read(&call.task.branch, server.as_deref(), &name);
     Ok(tools::from_result(&call.task.wait(effect)?))
 }
 
 fn list_prompts(call: &mut Call) -> Outcome {
     let server = call.optional_text(0);
-    let effect = call.task.branch.list_prompts(server.as_deref());
+    let effect = effects::prompts::list(&call.task.branch, server.as_deref());
     Ok(values::from_plain(&call.task.wait(effect)?))
 }
 
 fn get_prompt(call: &mut Call) -> Outcome {
     let Target { server, name, next } = Target::of(call);
     let branch = &call.task.branch;
-    let effect = branch.get_prompt(server.as_deref(), &name, call.fields(next)?);
+    let effect = effects::prompts::get(branch, server.as_deref(), &name, call.fields(next)?);
     let prompt = call.task.wait(effect)?;
     Ok(values::array(&prompt, messages::from_message))
 }

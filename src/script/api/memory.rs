@@ -1,6 +1,7 @@
 use rhai::Dynamic;
 
 use super::{Call, Outcome, Topic};
+use crate::host::effects;
 use crate::script::values;
 
 #[derive(Clone)]
@@ -29,7 +30,8 @@ pub const TOPIC: Topic = Topic {
 
 fn save(call: &mut Call) -> Outcome {
     let text = call.text(0);
-    call.task.wait(call.task.branch.save_memory(&text))?;
+    call.task
+        .wait(effects::memory::save(&call.task.branch, &text))?;
     Ok(Dynamic::UNIT)
 }
 
@@ -37,6 +39,6 @@ fn search(call: &mut Call) -> Outcome {
     let query = call.text(0);
     let count = call.value(1).map(|n| values::as_count(n, "`count`"));
     let count = count.unwrap_or(Ok(DEFAULT_SEARCH_COUNT))?;
-    let effect = call.task.branch.search_memory(&query, count);
+    let effect = effects::memory::search(&call.task.branch, &query, count);
     Ok(values::array(call.task.wait(effect)?, Dynamic::from))
 }

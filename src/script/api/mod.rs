@@ -45,7 +45,7 @@ use super::task::Task;
 use super::{fiber, values};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
-use crate::host;
+use crate::host::{self, effects};
 
 /// In the order of the reference.
 pub const TOPICS: &[Topic] = &[
@@ -225,7 +225,7 @@ pub fn register_embedded(rhai: &mut rhai::Engine, functions: &[host::Function]) 
             register_one(rhai, &function.name, &types[..count], false, move |call| {
                 let arguments = call.arguments.iter().map(|value| values::to_json(value));
                 let arguments = arguments.collect::<Result<_>>()?;
-                let effect = call.task.branch.call_function(&own, arguments);
+                let effect = effects::function::call(&call.task.branch, &own, arguments);
                 Ok(values::from_json(&call.task.wait(effect)?))
             });
         }

@@ -13,6 +13,7 @@ use super::mcp::{Mcp, Target};
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::tool::Tool;
+use crate::host::effects;
 use crate::script::files::Files;
 use crate::script::program::Program;
 use crate::script::task::Task;
@@ -116,7 +117,7 @@ fn allowed_tools(task: &Task, named: &Dynamic) -> Result<Vec<Arc<Tool>>> {
     if named.is_empty() {
         return Ok(Vec::new());
     }
-    let offered = task.wait(task.branch.list_tools(None))?;
+    let offered = task.wait(effects::tools::list(&task.branch, None))?;
     let allow = |tool: &Dynamic| {
         let name = match tool.read_lock() {
             Some(fields) => values::string_field(&fields, "name")?.unwrap_or_default(),
@@ -208,6 +209,6 @@ fn call_tool(call: &mut Call) -> Outcome {
         task.abort(error.clone());
         return Err(error.into());
     }
-    let effect = task.branch.call_tool(None, &tool.name, call.fields(next)?);
+    let effect = effects::tools::call(&task.branch, None, &tool.name, call.fields(next)?);
     Ok(tools::from_result(&task.wait(effect)?))
 }

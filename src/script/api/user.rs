@@ -1,6 +1,7 @@
 use rhai::Dynamic;
 
 use super::{Call, Outcome, Topic};
+use crate::host::effects;
 
 #[derive(Clone)]
 struct User;
@@ -26,11 +27,15 @@ pub const TOPIC: Topic = Topic {
 };
 
 fn ask(call: &mut Call) -> Outcome {
-    let answer = call.task.wait(call.task.branch.ask(&call.text(0)))?;
+    let answer = call
+        .task
+        .wait(effects::user::ask(&call.task.branch, &call.text(0)))?;
     Ok(answer.into())
 }
 
 fn confirm(call: &mut Call) -> Outcome {
-    let answer = call.task.wait(call.task.branch.confirm(&call.text(0)))?;
+    let answer = call
+        .task
+        .wait(effects::user::confirm(&call.task.branch, &call.text(0)))?;
     Ok(answer.into())
 }

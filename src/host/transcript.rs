@@ -1,5 +1,5 @@
-//! A run's effects as its script asked for them, being recorded or played back. It sits above the
-//! journal, and knows nothing of servers or models, so that playing back needs neither.
+//! A run's effects as its script asked for them: what `--record` saves and `test` plays back. It sits
+//! above the journal, and knows nothing of servers or models, so that playing back needs neither.
 
 use std::collections::BTreeMap;
 
@@ -8,13 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Branch;
-use super::perform::read;
-use crate::data::effect::{Effect, describe, excerpt, json_of};
+use crate::data::effect::{Effect, describe, excerpt, json_of, read_recorded};
 use crate::data::error::{Error, Kind, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Take {
+pub struct Exchange {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub branch: String,
     pub request: Value,
@@ -29,118 +27,93 @@ pub enum Outcome {
     Error(Error),
 }
 
-pub struct Tape {
+pub struct Transcript {
     playing: bool,
     /// By branch, in the order of asking.
-    takes: Mutex<BTreeMap<String, Vec<Take>>>,
+    exchanges: Mutex<BTreeMap<String, Vec<Exchange>>>,
 }
 
-/// What the tape has to say about one effect.
-pub(super) enum Cue<'a> {
-    Off,
-    Recorded(Result<Value>),
-    Recording {
-        tape: &'a Tape,
-        branch: &'a str,
-        index: usize,
-    },
-}
-
-impl Tape {
-    pub fn blank() -> Self {
+impl Transcript {
+    pub fn empty() -> Self {
         Self {
             playing: false,
-            takes: Mutex::default(),
+            exchanges: Mutex::default(),
         }
     }
 
-    pub fn playing(takes: Vec<Take>) -> Self {
+    pub fn playing(exchanges: Vec<Exchange>) -> Self {
         let mut by_branch = BTreeMap::<_, Vec<_>>::new();
-        for take in takes {
-            by_branch.entry(take.branch.clone()).or_default().push(take);
+        for exchange in exchanges {
+            by_branch
+                .entry(exchange.branch.clone())
+                .or_default()
+                .push(exchange);
         }
         Self {
             playing: true,
-            takes: Mutex::new(by_branch),
+            exchanges: Mutex::new(by_branch),
         }
     }
 
     /// What was recorded, or what was not played.
-    pub fn takes(&self) -> Vec<Take> {
-        self.takes.lock().values().flatten().cloned().collect()
+    pub fn exchanges(&self) -> Vec<Exchange> {
+        self.exchanges.lock().values().flatten().cloned().collect()
+    }
+
+    /// The result that was recorded for `effect`, or else `live`'s, which is recorded.
+    pub(super) async fn exchange<T: Serialize + DeserializeOwned>(
+        &self,
+        branch: &str,
+        effect: Effect<'_>,
+        live: impl Future<Output = Result<T>> + Unpin,
+    ) -> Result<T> {
+        let request = json_of(&effect);
+        if self.playing {
+            return read_recorded(self.play(branch, &request)?);
+        }
+        let index = {
+            let mut all = self.exchanges.lock();
+            let exchanges = all.entry(branch.to_owned()).or_default();
+            exchanges.push(Exchange {
+                branch: branch.to_owned(),
+                request,
+                outcome: Outcome::Error(Error::interrupted()),
+            });
+            exchanges.len() - 1
+        };
+        let result = live.await;
+        if let Some(exchanges) = self.exchanges.lock().get_mut(branch) {
+            exchanges[index].outcome = match &result {
+                Ok(result) => Outcome::Result(json_of(result)),
+                Err(error) => Outcome::Error(error.clone()),
+            };
+        }
+        result
     }
 
     fn play(&self, branch: &str, request: &Value) -> Result<Value> {
-        let mut all = self.takes.lock();
-        let takes = all.entry(branch.to_owned()).or_default();
-        if let Some(index) = takes.iter().position(|take| take.request == *request) {
-            return match takes.remove(index).outcome {
+        let mut all = self.exchanges.lock();
+        let exchanges = all.entry(branch.to_owned()).or_default();
+        if let Some(index) = exchanges
+            .iter()
+            .position(|exchange| exchange.request == *request)
+        {
+            return match exchanges.remove(index).outcome {
                 Outcome::Result(result) => Ok(result),
                 Outcome::Error(error) => Err(error),
             };
         }
-        // A changed item of `parallel` renames its branch, so the nearest take may be in another.
+        // A changed item of `parallel` renames its branch, so the nearest exchange may be in another.
         let candidates = || all[branch].iter().chain(all.values().flatten());
-        let nearest = candidates().find(|take| take.request["effect"] == request["effect"]);
+        let nearest = candidates().find(|exchange| exchange.request["effect"] == request["effect"]);
         let why = match nearest.or(all[branch].first()) {
-            Some(take) => difference("request", &take.request, request)
+            Some(exchange) => difference("request", &exchange.request, request)
                 .unwrap_or_else(|| "it was recorded for another item of `parallel`".into()),
             None => "the recording has no more effects".into(),
         };
         // A halt, so that the script cannot catch it.
         let message = format!("{} is not in the recording: {why}", describe(request));
         Err(Error::new(Kind::Halted, message))
-    }
-}
-
-impl Branch {
-    pub(super) fn cue(&self, effect: Effect) -> Cue<'_> {
-        let Some(tape) = &self.attempt.tape else {
-            return Cue::Off;
-        };
-        let (branch, request) = (&self.line.name, json_of(&effect));
-        if tape.playing {
-            return Cue::Recorded(tape.play(branch, &request));
-        }
-        let mut all = tape.takes.lock();
-        let takes = all.entry(branch.clone()).or_default();
-        let outcome = Outcome::Error(Error::interrupted());
-        takes.push(Take {
-            branch: branch.clone(),
-            request,
-            outcome,
-        });
-        Cue::Recording {
-            tape,
-            branch,
-            index: takes.len() - 1,
-        }
-    }
-}
-
-impl Cue<'_> {
-    /// The recorded result, or else `live`'s.
-    pub async fn or<T: Serialize + DeserializeOwned>(
-        self,
-        live: impl Future<Output = Result<T>> + Unpin,
-    ) -> Result<T> {
-        if let Self::Recorded(recorded) = self {
-            return read(recorded?);
-        }
-        let result = live.await;
-        if let Self::Recording {
-            tape,
-            branch,
-            index,
-        } = self
-            && let Some(takes) = tape.takes.lock().get_mut(branch)
-        {
-            takes[index].outcome = match &result {
-                Ok(result) => Outcome::Result(json_of(result)),
-                Err(error) => Outcome::Error(error.clone()),
-            };
-        }
-        result
     }
 }
 

@@ -1,4 +1,4 @@
-//! Runs a model's tool calls, and words their results for it.
+//! Runs a model's tool calls, and turns their results into messages for it.
 
 use std::fmt::Write;
 use std::pin::pin;
@@ -6,14 +6,14 @@ use std::pin::pin;
 use futures::StreamExt;
 use serde_json::Value;
 
-use super::Branch;
-use super::tape::Cue;
-use super::tools::Found;
+use super::resources;
+use super::tools::{self, Found};
 use crate::data::effect::Effect;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{JsonMap, Message, READ_RESOURCE_CALL, Role, ToolCall};
 use crate::data::tool::{Class, ToolResult, block_image, block_text, is_image};
 use crate::data::ui::Event;
+use crate::host::branch::Branch;
 use crate::mcp;
 
 /// In bytes. About 25,000 tokens: more would crowd the conversation out of most contexts.
@@ -28,71 +28,62 @@ enum Plan<'a> {
     },
 }
 
-impl Branch {
-    /// Reads run side by side, and each write by itself, in the calls' order.
-    pub async fn dispatch(&self, calls: Vec<ToolCall>) -> Result<Vec<Message>> {
-        let mut messages = Vec::with_capacity(calls.len());
-        let mut reads = Vec::new();
-        for call in &calls {
-            let (tool, arguments) = (&call.name, &call.arguments);
-            let cue = self.cue(Effect::CallTool {
+/// Reads run side by side, and each write by itself, in the calls' order.
+pub async fn run(branch: &Branch, calls: Vec<ToolCall>) -> Result<Vec<Message>> {
+    let unrecorded = &branch.unrecorded();
+    let mut messages = Vec::with_capacity(calls.len());
+    let mut reads = Vec::new();
+    for call in &calls {
+        let plan = plan(branch, call).await;
+        let writes = matches!(&plan, Ok(Plan::Call(found, _)) if found.tool.class() != Class::Read);
+        let work = Box::pin(async move {
+            let effect = Effect::CallTool {
                 server: None,
-                tool,
-                arguments,
-            });
-            if let Cue::Recorded(_) = cue {
-                messages.push(message(call, cue.or(std::future::pending()).await)?);
-                continue;
-            }
-            let plan = self.plan(call).await;
-            let writes =
-                matches!(&plan, Ok(Plan::Call(found, _)) if found.tool.class() != Class::Read);
-            let work =
-                Box::pin(async move { message(call, cue.or(pin!(self.carry_out(plan))).await) });
-            if writes {
-                messages.extend(side_by_side(std::mem::take(&mut reads)).await?);
-                messages.push(work.await?);
-            } else {
-                reads.push(work);
-            }
+                tool: &call.name,
+                arguments: &call.arguments,
+            };
+            let result = pin!(carry_out(unrecorded, call, plan));
+            message(call, branch.recorded(effect, result).await)
+        });
+        if writes {
+            messages.extend(side_by_side(std::mem::take(&mut reads)).await?);
+            messages.push(work.await?);
+        } else {
+            reads.push(work);
         }
-        messages.extend(side_by_side(reads).await?);
-        Ok(messages)
     }
+    messages.extend(side_by_side(reads).await?);
+    Ok(messages)
+}
 
-    async fn plan<'a>(&self, call: &'a ToolCall) -> Result<Plan<'a>> {
-        let plan = async {
-            if let Some(unreadable) = &call.error {
-                return Err(Error::new(Kind::Arguments, unreadable));
-            }
-            let text = |name| call.arguments.get(name).and_then(Value::as_str);
-            match (self.find(None, &call.name).await, text("uri")) {
-                (Ok(found), _) => {
-                    let arguments = mcp::prepare_arguments(&found.tool, call.arguments.clone())?;
-                    Ok(Plan::Call(found, arguments))
-                }
-                (Err(_), Some(uri)) if call.name == READ_RESOURCE_CALL => Ok(Plan::Resource {
-                    server: text("server_name"),
-                    uri,
-                }),
-                (Err(error), _) => Err(error),
-            }
-        };
-        plan.await.inspect_err(|error| {
-            if !error.stops_run() {
-                let notice = format!(
-                    "the model's call to {} did not run: {}",
-                    call.name, error.message
-                );
-                self.attempt.ui.show(Event::Notice(&notice));
-            }
-        })
+async fn plan<'a>(branch: &Branch, call: &'a ToolCall) -> Result<Plan<'a>> {
+    if let Some(unreadable) = &call.error {
+        return Err(Error::new(Kind::Arguments, unreadable));
     }
+    let text = |name| call.arguments.get(name).and_then(Value::as_str);
+    match (tools::find(branch, None, &call.name).await, text("uri")) {
+        (Ok(found), _) => {
+            let arguments = mcp::prepare_arguments(&found.tool, call.arguments.clone())?;
+            Ok(Plan::Call(found, arguments))
+        }
+        (Err(_), Some(uri)) if call.name == READ_RESOURCE_CALL => Ok(Plan::Resource {
+            server: text("server_name"),
+            uri,
+        }),
+        (Err(error), _) => Err(error),
+    }
+}
 
-    async fn carry_out(&self, plan: Result<Plan<'_>>) -> Result<ToolResult> {
-        match plan? {
-            Plan::Call(found, arguments) => self.call(&found, &arguments).await,
-            Plan::Resource { server, uri } => Box::pin(self.resource(server, uri)).await,
+async fn carry_out(branch: &Branch, call: &ToolCall, plan: Result<Plan<'_>>) -> Result<ToolResult> {
+    match plan {
+        Ok(Plan::Call(found, arguments)) => tools::call_found(branch, &found, &arguments).await,
+        Ok(Plan::Resource { server, uri }) => Box::pin(resources::read(branch, server, uri)).await,
+        Err(error) if error.stops_run() => Err(error),
+        Err(error) => {
+            let (name, why) = (&call.name, &error.message);
+            let notice = format!("the model's call to {name} did not run: {why}");
+            branch.attempt.ui.show(Event::Notice(&notice));
+            Err(error)
         }
     }
 }
@@ -121,7 +112,7 @@ fn message(call: &ToolCall, result: Result<ToolResult>) -> Result<Message> {
     };
     match result {
         Ok(result) => {
-            message.content = wording(&result);
+            message.content = as_text(&result);
             message.attachments = result.content.iter().filter_map(block_image).collect();
         }
         Err(error) if error.stops_run() => return Err(error),
@@ -137,7 +128,7 @@ fn message(call: &ToolCall, result: Result<ToolResult>) -> Result<Message> {
     Ok(message)
 }
 
-fn wording(result: &ToolResult) -> String {
+fn as_text(result: &ToolResult) -> String {
     // What is said of an image depends on whether the model takes it, so `llm` says it.
     let blocks = result.content.iter().filter(|block| !is_image(block));
     let in_words = |block| {

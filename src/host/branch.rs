@@ -1,0 +1,142 @@
+//! A script's handle on the host.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::attempt::{Attempt, Setup, Tally};
+use super::replay::Keys;
+use super::shared::Host;
+use crate::data::digest::Digest;
+use crate::data::effect::Effect;
+use crate::data::error::{Error, Result};
+use crate::data::ui::Event;
+
+/// A script's body, one item of a `parallel`, or what a server asks during one call.
+#[derive(Clone)]
+pub struct Branch {
+    pub(super) attempt: Arc<Attempt>,
+    pub(super) state: Arc<BranchState>,
+    /// Whether its effects go into the run's transcript.
+    is_recorded: bool,
+}
+
+#[derive(Default)]
+pub(super) struct BranchState {
+    /// Empty for the script's body.
+    pub name: String,
+    parent: Option<Arc<BranchState>>,
+    pub keys: Mutex<Keys>,
+    /// Failures that count as handled if the branch goes on.
+    pub failures: Mutex<Vec<Digest>>,
+}
+
+impl Branch {
+    /// The root branch of a new attempt.
+    pub fn begin(host: &Arc<Host>, setup: Setup) -> Self {
+        Self {
+            attempt: Arc::new(Attempt::new(host, setup)),
+            state: Arc::default(),
+            is_recorded: true,
+        }
+    }
+
+    /// One branch for each item of a `parallel`. Call `finish` on each as it ends.
+    pub fn fork(&self, items: &[Value]) -> Vec<Self> {
+        self.mark_failures_handled();
+        let forks = items.iter().map(|item| {
+            let item = Digest::of_json(item);
+            let (name, keys) = self.state.keys.lock().fork(&self.state.name, item);
+            self.attempt.progress.lock().history.open(&name);
+            self.child(name, keys)
+        });
+        forks.collect()
+    }
+
+    /// The branch for what a server asks during the call with this key.
+    pub(super) fn during(&self, key: Digest) -> Self {
+        self.child(format!("{}/{key}", self.state.name), Keys::default())
+    }
+
+    fn child(&self, name: String, keys: Keys) -> Self {
+        let state = BranchState {
+            name,
+            parent: Some(Arc::clone(&self.state)),
+            keys: Mutex::new(keys),
+            failures: Mutex::default(),
+        };
+        Self {
+            attempt: Arc::clone(&self.attempt),
+            state: Arc::new(state),
+            is_recorded: self.is_recorded,
+        }
+    }
+
+    /// `went_on`: the branch gave a value, so it handled any failure that it met.
+    pub fn finish(&self, went_on: bool) {
+        if went_on {
+            self.mark_failures_handled();
+        }
+        let state = &self.state;
+        if let Some(parent) = &state.parent {
+            self.attempt.progress.lock().history.close(&state.name);
+            parent.keys.lock().join(&state.keys.lock());
+            parent.failures.lock().append(&mut state.failures.lock());
+        }
+    }
+
+    /// Ends the attempt with what its script gave.
+    pub fn end<T>(&self, script: &str, result: Result<T>) -> (Result<T>, Tally) {
+        self.finish(result.is_ok());
+        self.attempt.end(script, result)
+    }
+
+    pub fn print(&self, text: &str) {
+        self.attempt.ui.show(Event::Print(text));
+    }
+
+    /// Why the script must stop now, if it must. Cheap, but not for every operation.
+    pub fn stopped(&self) -> Option<Error> {
+        self.attempt.stopped()
+    }
+
+    pub(super) fn host(&self) -> &Host {
+        &self.attempt.host
+    }
+
+    /// The script has gone on from this branch's failures, so they are replayed from now on.
+    pub(super) fn mark_failures_handled(&self) {
+        let failures = std::mem::take(&mut *self.state.failures.lock());
+        if let Some(journal) = &self.attempt.journal {
+            failures
+                .into_iter()
+                .for_each(|key| journal.mark_handled(key));
+        }
+    }
+
+    /// Puts `work`'s result into the run's transcript as that of `effect`, or takes it from there.
+    /// `perform` does this for every effect. One that has several steps, or needs the configuration
+    /// to work out its request, does it around all of that, on an [`Self::unrecorded`] branch.
+    pub(super) async fn recorded<T: Serialize + DeserializeOwned>(
+        &self,
+        effect: Effect<'_>,
+        work: impl Future<Output = Result<T>> + Unpin,
+    ) -> Result<T> {
+        match &self.attempt.transcript {
+            Some(transcript) if self.is_recorded => {
+                Box::pin(transcript.exchange(&self.state.name, effect, work)).await
+            }
+            _ => work.await,
+        }
+    }
+
+    pub(super) fn unrecorded(&self) -> Self {
+        Self {
+            is_recorded: false,
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! What a script can ask of the world, a file for each topic.
+
+pub mod clock;
+pub mod dispatch;
+pub mod function;
+pub mod memory;
+pub mod model;
+pub mod prompts;
+pub mod resources;
+pub mod tools;
+pub mod user;

@@ -1,0 +1,127 @@
+//! Model calls: their defaults, and asking again for an answer that fits the schema.
+
+use super::resources;
+use crate::data::effect::Effect;
+use crate::data::error::{Kind, Result};
+use crate::data::message::{ChatRequest, Dialect, Message, Reply, Role, Usage};
+use crate::data::ui::{Event, Ui};
+use crate::host::branch::Branch;
+use crate::host::operation::Operation;
+use crate::host::perform::perform_call;
+use crate::llm::{self, Model};
+
+const SCHEMA_TRIES: u32 = 3;
+
+/// Keeps the text of branches that run side by side from being mixed on the screen.
+struct NoStreaming<'a>(&'a dyn Ui);
+
+impl Ui for NoStreaming<'_> {
+    fn show(&self, event: Event<'_>) {
+        if !matches!(event, Event::Text(_) | Event::Reasoning) {
+            self.0.show(event);
+        }
+    }
+
+    fn verbose(&self) -> bool {
+        self.0.verbose()
+    }
+}
+
+pub async fn chat(branch: &Branch, request: ChatRequest) -> Result<Reply> {
+    let unrecorded = branch.unrecorded();
+    // A conversation is long, so it is copied only if a transcript needs it as it was asked.
+    if branch.attempt.transcript.is_none() {
+        return answer(&unrecorded, request).await;
+    }
+    let effect = Effect::Chat {
+        endpoint: None,
+        request: &request,
+    };
+    let answer = Box::pin(answer(&unrecorded, request.clone()));
+    branch.recorded(effect, answer).await
+}
+
+async fn answer(branch: &Branch, mut request: ChatRequest) -> Result<Reply> {
+    let host = branch.host();
+    let model = match &request.model {
+        Some(name) => host.named_model(name)?,
+        None => host.default_model()?,
+    };
+    request.model = Some(model.name.clone());
+    request.temperature = request.temperature.or(model.temperature);
+    let dialect = *request.dialect.get_or_insert(model.dialect);
+    if dialect == Dialect::Xml && request.tools.iter().any(|tool| !tool.server.is_empty()) {
+        request.resources = match Box::pin(resources::list(branch, None)).await {
+            Err(error) if error.stops_run() => return Err(error),
+            listed => listed.unwrap_or_default(),
+        };
+    }
+
+    let mut usage = Usage::default();
+    for _ in 1..SCHEMA_TRIES {
+        let mut reply = reply(branch, &model, &request, false).await?;
+        usage += reply.usage;
+        match fill_data(&request, &mut reply) {
+            Ok(()) => return Ok(Reply { usage, ..reply }),
+            Err(misfit) if misfit.kind == Kind::Schema => {
+                let correction = format!(
+                    "{}\nAnswer again, with only JSON that fits the schema.",
+                    misfit.message
+                );
+                request
+                    .messages
+                    .extend([reply.message, Message::new(Role::User, correction)]);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    let reply = Box::pin(reply(branch, &model, &request, true)).await?;
+    usage += reply.usage;
+    Ok(Reply { usage, ..reply })
+}
+
+/// One paid reply. On the `last_try`, a misfit is recorded as the call's failure, so that a
+/// resumed run asks again and does not replay its way to the same error.
+async fn reply(
+    branch: &Branch,
+    model: &Model,
+    request: &ChatRequest,
+    last_try: bool,
+) -> Result<Reply> {
+    let effect = Effect::Chat {
+        endpoint: Some(&model.endpoint),
+        request,
+    };
+    let silent = NoStreaming(&*branch.attempt.ui);
+    let ui = match branch.state.name.is_empty() {
+        true => silent.0,
+        false => &silent,
+    };
+    let send = |key| async move {
+        ui.show(Event::ModelStarted { model: &model.name });
+        let mut reply = model.chat(request, key, ui).await?;
+        if last_try && let Err(mut misfit) = fill_data(request, &mut reply) {
+            misfit.usage = reply.usage;
+            return Err(misfit);
+        }
+        Ok(reply)
+    };
+    let operation = Operation::paid(effect, model);
+    let performed = perform_call(branch, operation, send, |reply: &Reply| reply.usage).await;
+    ui.show(Event::ModelFinished {
+        result: performed.result.as_ref(),
+        replayed: performed.replayed,
+    });
+    performed.result
+}
+
+fn fill_data(request: &ChatRequest, reply: &mut Reply) -> Result<()> {
+    if let Some(schema) = request
+        .schema
+        .as_ref()
+        .filter(|_| reply.message.tool_calls.is_empty())
+    {
+        reply.data = Some(llm::structured(schema, &reply.message.content)?);
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! Listing and calling tools.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures::future::BoxFuture;
+
+use super::{model, user};
+use crate::data::effect::{Effect, json_of};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{ChatRequest, JsonMap, Reply};
+use crate::data::tool::{Tool, ToolResult, Tools};
+use crate::data::ui::{Event, Question};
+use crate::host::attempt::Waiting;
+use crate::host::branch::Branch;
+use crate::host::operation::{Approval, Operation, Service};
+use crate::host::perform::{free, perform_call};
+use crate::mcp::{self, Caller};
+
+pub(super) struct Found {
+    pub tool: Arc<Tool>,
+    /// Why no server offers it now, if it is known only from a replayed list.
+    unavailable: Option<Error>,
+}
+
+/// What a server asks during a call is journaled on a branch of that call's own.
+struct During<'a> {
+    branch: Branch,
+    tool: &'a Tool,
+}
+
+impl Caller for During<'_> {
+    fn ask<'a>(&'a self, question: &'a str) -> BoxFuture<'a, Result<String>> {
+        Box::pin(user::ask(&self.branch, question))
+    }
+
+    fn sample(&self, request: ChatRequest) -> BoxFuture<'_, Result<Reply>> {
+        Box::pin(model::chat(&self.branch, request))
+    }
+
+    fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>) {
+        self.branch.attempt.ui.show(Event::ToolProgress {
+            tool: self.tool,
+            done,
+            total,
+            message,
+        });
+    }
+}
+
+pub async fn list(branch: &Branch, server: Option<&str>) -> Result<Tools> {
+    let operation = Operation::read(Effect::ListTools { server });
+    let list = |_| branch.host().pool.tools(server);
+    let performed = perform_call(branch, operation, list, free).await;
+    let tools = performed.result?;
+    if performed.replayed {
+        let mut progress = branch.attempt.progress.lock();
+        progress.replayed_tools.push(Arc::clone(&tools));
+    }
+    Ok(tools)
+}
+
+pub async fn search(branch: &Branch, query: &str, count: usize) -> Result<Vec<Arc<Tool>>> {
+    Ok(mcp::search(&list(branch, None).await?, query, count))
+}
+
+/// A tool's own error is `Kind::Tool`.
+pub async fn call(
+    branch: &Branch,
+    server: Option<&str>,
+    name: &str,
+    arguments: JsonMap,
+) -> Result<ToolResult> {
+    let effect = Effect::CallTool {
+        server,
+        tool: name,
+        arguments: &arguments,
+    };
+    let call = pin!(async {
+        let found = find(branch, server, name).await?;
+        call_found(&branch.unrecorded(), &found, &arguments).await
+    });
+    branch.recorded(effect, call).await
+}
+
+pub(super) async fn find(branch: &Branch, server: Option<&str>, name: &str) -> Result<Found> {
+    let offered = pin!(branch.host().pool.find(server, name));
+    let (tool, unavailable) = match branch.attempt.wait(Waiting::Idle, offered).await? {
+        Ok(tool) => (tool, None),
+        Err(error) => match find_replayed(branch, server, name) {
+            Some(tool) => (tool, Some(error)),
+            None => return Err(error),
+        },
+    };
+    Ok(Found { tool, unavailable })
+}
+
+fn find_replayed(branch: &Branch, server: Option<&str>, name: &str) -> Option<Arc<Tool>> {
+    let progress = branch.attempt.progress.lock();
+    let mut listed = progress.replayed_tools.iter().flat_map(|list| list.iter());
+    let tool = listed.find(|tool| match server {
+        Some(server) => tool.server == server && tool.own_name == name,
+        None => tool.name == name,
+    });
+    tool.cloned()
+}
+
+pub(super) async fn call_found(
+    branch: &Branch,
+    found: &Found,
+    arguments: &JsonMap,
+) -> Result<ToolResult> {
+    let (attempt, tool) = (&branch.attempt, &*found.tool);
+    let pool = &attempt.host.pool;
+    let server = pool.server(&tool.server);
+    let needs_approval = server.is_ok_and(|server| server.requires_confirmation(&tool.own_name));
+    let operation = Operation {
+        effect: Effect::CallTool {
+            server: Some(&tool.server),
+            tool: &tool.own_name,
+            arguments,
+        },
+        class: Some(tool.class()),
+        service: Some(Service::Server(&tool.server)),
+        approval: needs_approval.then_some(Approval {
+            name: &tool.name,
+            scope: (&tool.server, &tool.own_name),
+            question: Question::Approve { tool, arguments },
+        }),
+    };
+    let send = |key| async move {
+        found.unavailable.clone().map_or(Ok(()), Err)?;
+        attempt.ui.show(Event::ToolStarted { tool });
+        let caller = During {
+            branch: branch.during(key),
+            tool,
+        };
+        let result = pool.call(tool, arguments, &caller, &attempt.connections);
+        match result.await? {
+            result if result.is_error => Err(tool_error(tool, &result)),
+            result => Ok(result),
+        }
+    };
+    let started = Instant::now();
+    let performed = perform_call(branch, operation, send, free).await;
+    attempt.ui.show(Event::ToolFinished {
+        tool,
+        arguments,
+        result: performed.result.as_ref(),
+        elapsed: started.elapsed(),
+        replayed: performed.replayed,
+    });
+    performed.result
+}
+
+fn tool_error(tool: &Tool, result: &ToolResult) -> Error {
+    let message = format!("{} failed: {}", tool.name, result.text());
+    let mut error = Error::new(Kind::Tool, message);
+    error.data = Some(json_of(result));
+    error
+}

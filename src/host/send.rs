@@ -1,0 +1,154 @@
+//! An effect's live call: approval, pace, budget, intent, retries, and the record of its result.
+
+use std::pin::pin;
+
+use serde::Serialize;
+
+use super::approval;
+use super::attempt::{Attempt, Waiting};
+use super::operation::Service;
+use super::retry::Retries;
+use super::step::Step;
+use crate::data::digest::Digest;
+use crate::data::effect::{Json, State, timestamp};
+use crate::data::error::Result;
+use crate::data::message::Usage;
+use crate::data::tool::Class;
+use crate::data::ui::Event;
+
+/// How an effect is sent.
+pub(super) struct Sender<T, S> {
+    /// One try. It gets the effect's key.
+    pub send: S,
+    /// What a result cost. A failure carries its own cost.
+    pub usage: fn(&T) -> Usage,
+}
+
+/// Counts an effect as in flight until it is dropped.
+struct InFlight<'a>(&'a Attempt);
+
+impl Drop for InFlight<'_> {
+    fn drop(&mut self) {
+        self.0.progress.lock().in_flight -= 1;
+    }
+}
+
+impl<T, S, F> Sender<T, S>
+where
+    T: Serialize,
+    S: Fn(Digest) -> F,
+    F: Future<Output = Result<T>>,
+{
+    /// Leaves `step.record` set if the write is now in doubt.
+    pub async fn go_live(&self, step: &mut Step<'_>) -> Result<T> {
+        let (branch, operation) = (step.branch, step.operation);
+        let earlier = step.record.take();
+        let sent_before = earlier.is_some_and(|record| record.write.is_some());
+        branch.attempt.may_start()?;
+        branch.attempt.progress.lock().in_flight += 1;
+        let _in_flight = InFlight(&branch.attempt);
+
+        let approved = match operation.approval {
+            Some(approval) => Box::pin(approval::obtain(step, approval)).await,
+            None => Ok(()),
+        };
+        let result = match approved {
+            Ok(()) => self.with_retries(step, sent_before).await?,
+            Err(error) if error.stops_run() => return Err(error),
+            Err(refusal) => Err(refusal),
+        };
+
+        let error = result.as_ref().err();
+        let (state, may_have_run) = match error {
+            None => (State::Done, true),
+            Some(error) if error.stops_run() && !operation.is_write() => return result,
+            Some(error) if error.stops_run() => (State::Suspended, true),
+            Some(error) if error.unanswered && operation.class == Some(Class::Write) => {
+                (State::Sent, true)
+            }
+            Some(error) => (State::Failed, error.may_have_had_effect()),
+        };
+        let json = result.as_ref().map_or_else(Json::of, Json::of);
+        step.report(|| json.value(), error, false);
+        let wrote = sent_before || operation.is_write() && may_have_run;
+        let entry = step.entry(state, wrote, json);
+        step.record = (state == State::Sent).then(|| entry.to_record());
+        step.save(entry).await?;
+        if state == State::Failed {
+            branch.state.failures.lock().push(step.key);
+        }
+        result
+    }
+
+    /// The outer error stopped the run before there was a result to record.
+    async fn with_retries(&self, step: &mut Step<'_>, sent_before: bool) -> Result<Result<T>> {
+        let (attempt, host) = (&step.branch.attempt, step.branch.host());
+        let Some(service) = step.operation.service else {
+            return self.once(step).await;
+        };
+        let (throttle, name) = match service {
+            Service::Model(model) => (&host.model_throttle, &*model.endpoint),
+            Service::Server(server) => (&host.tool_throttle, server),
+        };
+        if let Service::Model(model) = service
+            && let Err(unpriced) = host.settings.budget.check_priced(model)
+        {
+            return Ok(Err(unpriced));
+        }
+        let gate = throttle.gate(name);
+        let mut retries = Retries::new(service, &gate);
+        loop {
+            let pass = attempt
+                .wait(Waiting::Idle, pin!(gate.enter(&throttle.pace)))
+                .await?;
+            attempt.may_start()?;
+            if let Service::Model(_) = service {
+                host.drained().map_or(Ok(()), Err)?;
+            }
+            let error = match self.once(step).await? {
+                Ok(value) => {
+                    pass.succeeded();
+                    return Ok(Ok(value));
+                }
+                Err(error) => error,
+            };
+            let Some(pause) = retries.after(&error) else {
+                return Ok(Err(error));
+            };
+            attempt.ui.show(Event::Retrying {
+                error: &error,
+                wait: pause.duration,
+            });
+            match pause.is_shared {
+                true => pass.was_limited(pause.duration),
+                false => drop(pass),
+            }
+            // It did not run, so a crash during the pause must not leave it in doubt.
+            if step.operation.is_write() {
+                let entry = step.entry(State::Failed, sent_before, Json::of(&error));
+                step.save(entry).await?;
+            }
+            if !pause.is_shared {
+                let sleep = pin!(tokio::time::sleep(pause.duration));
+                attempt.wait(Waiting::Idle, sleep).await?;
+            }
+        }
+    }
+
+    async fn once(&self, step: &mut Step<'_>) -> Result<Result<T>> {
+        let attempt = &step.branch.attempt;
+        step.started = timestamp();
+        let mut waiting = Waiting::ForCall;
+        if step.operation.is_write() {
+            let intent = step.entry(State::Sent, true, Json::of(&()));
+            step.save(intent).await?;
+            waiting = Waiting::ForWrite;
+        }
+        let result = attempt.wait(waiting, pin!((self.send)(step.key))).await?;
+        let usage = result.as_ref().map_or_else(|error| error.usage, self.usage);
+        step.usage += usage;
+        attempt.host.spend(usage);
+        attempt.progress.lock().tally.usage += usage;
+        Ok(result)
+    }
+}
