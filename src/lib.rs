@@ -11,6 +11,7 @@ mod local;
 mod mcp;
 mod modes;
 mod run;
+mod schema;
 mod script;
 mod store;
 mod system;

@@ -21,9 +21,14 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::data::error::Result;
+use crate::data::error::{Error, Kind, Result};
+use crate::system::output::{self, Stream};
+use crate::system::{runtime, signal, wait, warning};
 use command::Command;
 use flags::Flags;
+
+/// The exit code after Ctrl-C. SIGTERM and SIGHUP stop in the same way, and get their own at the end.
+const INTERRUPTED: u8 = 130;
 
 /// Runs agents whose policy is a short Rhai script, on your MCP servers and your model
 #[derive(Parser)]
@@ -104,20 +109,49 @@ pub fn main() -> ExitCode {
         Some(Subcommand::Batch(_) | Subcommand::Serve(_) | Subcommand::Worker(_))
     );
     let command = Command::new(cli.flags.clone(), arguments.collect(), many_runs);
-    let code = crate::system::runtime::block_on(async {
+    warning::show_on(command.terminal.clone());
+    wait::limit_to(cli.flags.max_time);
+    crate::config::look_for_home_in_dotenv(cli.flags.options());
+    let code = runtime::block_on(async {
+        signal::listen();
+        output::queue_when_blocked();
         let code = tokio::select! {
             biased;
-            code = crate::system::signal::ending() => Ok(code),
+            () = signal::unclaimed() => Ok(INTERRUPTED),
             code = Box::pin(run(cli, &command)) => code,
         };
-        let code = code.inspect_err(|error| command.terminal.error(error));
+        let code = code.unwrap_or_else(|error| report(&error, &command));
         command.shutdown().await;
-        code.unwrap_or_else(|error| error.exit_code())
+        tokio::select! {
+            biased;
+            code = flush(code, &command) => code,
+            () = signal::unclaimed() => INTERRUPTED,
+        }
     });
-    ExitCode::from(code.unwrap_or_else(|error| {
-        command.terminal.error(&error);
-        error.exit_code()
-    }))
+    ExitCode::from(
+        match code.unwrap_or_else(|error| report(&error, &command)) {
+            INTERRUPTED => signal::exit_code().unwrap_or(INTERRUPTED),
+            code => code,
+        },
+    )
+}
+
+/// Shows the error, and gives its exit code.
+fn report(error: &Error, command: &Command) -> u8 {
+    command.terminal.error(error);
+    error.exit_code()
+}
+
+/// Waits for pipes to take the rest of the output. A command whose stdout is cut short has failed.
+async fn flush(mut code: u8, command: &Command) -> u8 {
+    match Stream::Out.flush().await {
+        Err(error) if code == 0 => code = report(&error, command),
+        Err(error) if error.kind != Kind::Interrupted => command.terminal.error(&error),
+        _ => {}
+    }
+    // There is nowhere left to report this.
+    let _ = Stream::Err.flush().await;
+    code
 }
 
 async fn run(cli: Cli, command: &Command) -> Result<u8> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::Command;
 use crate::data::error::Result;
+use crate::data::ui::{Event, Ui};
 use crate::mcp::serving::{self, HttpOptions, Listener};
 use crate::modes::serve::{Catalog, Server};
 
@@ -30,6 +31,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
+    crate::system::output::treat_stderr_as_log();
     let (engine, terminal) = (command.engine(), command.terminal.clone());
     let (catalog, host) = if args.math {
         (Catalog::math(engine)?, command.bare_host()?)
@@ -48,9 +50,14 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
     let answering = tokio::task::spawn_local(server.answer(requests));
 
     if let Some(address) = args.http {
+        let mut warnings = Vec::new();
+        let environment = crate::config::environment(&command.flags.options(), &mut warnings)?;
+        for warning in &warnings {
+            command.terminal.show(Event::Warning(warning));
+        }
         let listener = Listener::bind(HttpOptions {
             address,
-            token: std::env::var("MCP_RUN_TOKEN").ok(),
+            token: environment.first(&["MCP_RUN_TOKEN"]),
             hosts: args.allow_host,
         })
         .await?;

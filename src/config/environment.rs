@@ -1,37 +1,57 @@
-//! The process's environment, over the working folder's `.env`.
+//! The process's environment, then `.env`. Every variable of ours is read in that order.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
 
 use super::dotenv;
+use crate::data::error::Result;
+
+/// A `.env` that is a pipe, as password managers make, may be readable only once.
+static PIPES: Mutex<BTreeMap<PathBuf, Variables>> = Mutex::new(BTreeMap::new());
+
+type Variables = BTreeMap<String, String>;
 
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
-    dotenv: BTreeMap<String, String>,
+    /// Each `.env` with its folder. The first to set a variable wins.
+    files: Vec<(PathBuf, Variables)>,
 }
 
 impl Environment {
-    /// Adds the `.env` in `folder`, under what is already known. The file is often shared with other
-    /// programs, so what cannot be read is only a warning.
-    pub(super) fn add_folder(&mut self, folder: &Path, warnings: &mut Vec<String>) {
-        let path = folder.join(".env");
-        // A folder of that name is a Python virtual environment.
-        if !path.metadata().is_ok_and(|found| !found.is_dir()) {
-            return;
+    /// Reads the `.env` of the working folder, then the workspace's. The file is often shared with
+    /// other programs, so what cannot be read is only a warning.
+    pub(super) fn load(workspace: &Path, warnings: &mut Vec<String>) -> Self {
+        let mut folders = vec![Path::new("")];
+        if std::env::current_dir().is_ok_and(|here| here != workspace) {
+            folders.push(workspace);
         }
-        match dotenv::read(&path, warnings) {
-            Ok(mut variables) => {
-                variables.append(&mut self.dotenv);
-                self.dotenv = variables;
+        let mut files = Vec::new();
+        for folder in folders {
+            match read(&folder.join(".env"), warnings) {
+                Ok(variables) => files.push((folder.to_owned(), variables)),
+                Err(error) => warnings.push(error.message.clone()),
             }
-            Err(error) => warnings.push(error.message.clone()),
         }
+        Self { files }
+    }
+
+    fn dotenv(&self, name: &str) -> Option<(&Path, &String)> {
+        let mut files = self.files.iter();
+        files.find_map(|(folder, variables)| Some((&**folder, variables.get(name)?)))
+    }
+
+    /// A path that `.env` names, which starts from that file's folder.
+    pub(super) fn dotenv_path(&self, name: &str) -> Option<PathBuf> {
+        let (folder, path) = self.dotenv(name).filter(|(_, path)| !path.is_empty())?;
+        std::path::absolute(folder.join(path)).ok()
     }
 
     /// The first of `names` that is set and not empty: in the process, else in `.env`.
     pub fn first(&self, names: &[&str]) -> Option<String> {
         let process = names.iter().filter_map(|name| std::env::var(name).ok());
-        let dotenv = names.iter().filter_map(|name| self.dotenv.get(*name));
+        let dotenv = names.iter().filter_map(|name| Some(self.dotenv(name)?.1));
         process
             .chain(dotenv.cloned())
             .find(|value| !value.is_empty())
@@ -40,8 +60,24 @@ impl Environment {
     /// A variable's value, which may be empty.
     pub fn get(&self, name: &str) -> Option<String> {
         self.first(&[name]).or_else(|| {
-            let is_set = std::env::var_os(name).is_some() || self.dotenv.contains_key(name);
+            let is_set = std::env::var_os(name).is_some() || self.dotenv(name).is_some();
             is_set.then(String::new)
         })
+    }
+}
+
+fn read(path: &Path, warnings: &mut Vec<String>) -> Result<Variables> {
+    match path.metadata() {
+        Ok(found) if found.is_file() => dotenv::read(path, warnings),
+        Ok(found) if !found.is_dir() => {
+            let mut pipes = PIPES.lock();
+            let key = std::path::absolute(path).unwrap_or_default();
+            if !pipes.contains_key(&key) {
+                pipes.insert(key.clone(), dotenv::read(path, warnings)?);
+            }
+            Ok(pipes[&key].clone())
+        }
+        // A folder of that name is a Python virtual environment.
+        _ => Ok(Variables::new()),
     }
 }

@@ -9,7 +9,8 @@ use super::expand::{self, Reference};
 use super::fields::{Fields, must_be, plain};
 use super::scope::{Scope, explain};
 use super::secrets::Secrets;
-use super::{OAuth, Transport, dotenv, file, program};
+use super::transport::{OAuth, Transport};
+use super::{dotenv, file, program};
 use crate::data::error::{Context, Error, Kind, Result};
 
 const URL_KEYS: [&str; 4] = ["httpUrl", "url", "serverUrl", "baseUrl"];
@@ -49,6 +50,20 @@ impl<'a> Launch<'a> {
             drop(launch.remote(entry, None));
         }
         launch
+    }
+
+    /// The expanded command line and own variables, or else the expanded URL.
+    pub fn target(scope: &'a Scope, entry: Fields<'_>) -> Vec<String> {
+        let mut launch = Self::new(scope);
+        let mut parts = launch.command_line(entry).unwrap_or_default();
+        parts.extend(launch.text(entry, &URL_KEYS).ok().flatten());
+        parts.extend(
+            launch
+                .own
+                .iter()
+                .map(|(name, value)| format!("{name}={value}")),
+        );
+        parts
     }
 
     pub fn transport(&mut self, entry: Fields<'_>) -> Result<Transport> {
@@ -228,6 +243,7 @@ impl<'a> Launch<'a> {
         Ok(OAuth {
             client_id: self.text(block, &["clientId"])?,
             client_secret,
+            issuer: self.text(block, &["issuer"])?,
             scopes: (scopes.join(" ").split_whitespace().map(str::to_owned)).collect(),
             redirect_uri: (self.text(block, &["redirectUri", "redirectUrl"])?)
                 .or(port.map(|port| format!("http://localhost:{port}/callback"))),

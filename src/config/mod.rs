@@ -14,6 +14,7 @@ mod scope;
 mod secrets;
 mod server;
 mod server_flag;
+mod transport;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -23,7 +24,8 @@ use serde_json::Value;
 
 pub use environment::Environment;
 pub use program::running_as_command;
-pub use server::{OAuth, Server, Transport};
+pub use server::Server;
+pub use transport::{OAuth, Transport};
 
 use crate::data::error::{Context, Kind, Result};
 use crate::data::message::Dialect;
@@ -45,6 +47,8 @@ pub struct Options {
 }
 
 pub struct Config {
+    /// The file that was read.
+    pub path: Option<PathBuf>,
     /// The enabled servers, in the file's order.
     pub servers: Vec<Server>,
     pub models: Models,
@@ -99,6 +103,7 @@ impl Config {
             models: Models::new(options, &scope.environment, llm, named, &expand)?,
             system_prompt: root.text(&["systemPrompt"]).map_err(in_file)?,
             warnings,
+            path: path.clone(),
         })
     }
 
@@ -112,19 +117,34 @@ impl Config {
             models: Models::new(&options, &environment, absent, absent, &as_written)?,
             system_prompt: None,
             warnings: Vec::new(),
+            path: None,
         })
     }
 }
 
-fn scope(path: Option<&Path>, root: Fields<'_>, warnings: &mut Vec<String>) -> Result<Scope> {
+/// The variables alone, for a command that needs no servers or models.
+pub fn environment(options: &Options, warnings: &mut Vec<String>) -> Result<Environment> {
+    let path = options.config.clone().or_else(file::find);
+    Ok(Environment::load(&workspace(path.as_deref())?, warnings))
+}
+
+/// Has `MCP_RUN_HOME` read as our other variables are, when the data folder is first needed.
+pub fn look_for_home_in_dotenv(options: Options) {
+    crate::system::home::look_up_with(move |name| {
+        let environment = environment(&options, &mut Vec::new()).ok()?;
+        environment.dotenv_path(name)
+    });
+}
+
+fn workspace(file: Option<&Path>) -> Result<PathBuf> {
     let here = std::env::current_dir()
         .context(Kind::Config, || "cannot find the working folder".to_owned())?;
-    let workspace = path.and_then(file::project_of).unwrap_or(here.clone());
-    let mut environment = Environment::default();
-    environment.add_folder(Path::new(""), warnings);
-    if workspace != here {
-        environment.add_folder(&workspace, warnings);
-    }
+    Ok(file.and_then(file::project_of).unwrap_or(here))
+}
+
+fn scope(path: Option<&Path>, root: Fields<'_>, warnings: &mut Vec<String>) -> Result<Scope> {
+    let workspace = workspace(path)?;
+    let environment = Environment::load(&workspace, warnings);
     let inputs = root.0.get("inputs").or(root.value("mcp").get("inputs"));
     let inputs = inputs.cloned().unwrap_or_default();
     Ok(Scope::new(environment, workspace, inputs))

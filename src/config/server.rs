@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
-use url::Url;
 
 use super::fields::{Fields, as_flag, must_be, plain};
 use super::launch::Launch;
 use super::scope::Scope;
+use super::transport::Transport;
+use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result, nearest};
 use crate::data::message::JsonMap;
 use crate::data::ui::{Event, Ui};
@@ -22,7 +23,7 @@ const LONGEST_TIMEOUT: Duration = Duration::from_secs(30 * 24 * 3600);
 
 const INCLUDE_KEYS: [&str; 4] = ["includeTools", "allowedTools", "enabledTools", "tools"];
 const EXCLUDE_KEYS: [&str; 2] = ["excludeTools", "disabledTools"];
-/// Other clients' keys that hold a server in, which we cannot honour.
+/// Other clients' keys that sandbox a server, which we cannot enforce.
 const UNENFORCED_KEYS: [&str; 3] = ["sandboxenabled", "sandbox", "permissions"];
 /// A misspelling of one of these would silently lift a restriction.
 const RESTRICTING_KEYS: [&str; 5] = [
@@ -61,42 +62,6 @@ enum Confirmation {
     Never,
     Always,
     Tools(Vec<String>),
-}
-
-/// How to reach a server, with every variable expanded.
-#[derive(Clone, Debug)]
-pub enum Transport {
-    Stdio {
-        /// Found on the path, where it could be.
-        program: PathBuf,
-        args: Vec<String>,
-        /// The child's whole environment.
-        env: BTreeMap<String, String>,
-        cwd: Option<PathBuf>,
-    },
-    Remote {
-        url: Url,
-        headers: Vec<(String, String)>,
-        /// `None` tries streamable HTTP, then legacy SSE.
-        legacy_sse: Option<bool>,
-        oauth: OAuth,
-    },
-}
-
-/// A server's `oauth` block.
-#[derive(Clone, Debug, Default)]
-pub struct OAuth {
-    pub client_id: Option<String>,
-    pub client_secret: Option<String>,
-    pub scopes: Vec<String>,
-    pub redirect_uri: Option<String>,
-    /// The URL of a client ID metadata document.
-    pub client_metadata_url: Option<String>,
-    /// `"grant": "client_credentials"`: no person logs in.
-    pub client_credentials: bool,
-    /// PEM, for `private_key_jwt`.
-    pub private_key: Option<String>,
-    pub signing_algorithm: Option<String>,
 }
 
 impl Server {
@@ -179,6 +144,15 @@ impl Server {
         }
     }
 
+    /// Changes with its command, `env` or URL, and not when the workspace is moved.
+    pub fn fingerprint(&self) -> Digest {
+        let entry = self.entry.as_ref().map(|entry| Fields(entry));
+        let parts = entry.map(|entry| Launch::target(&self.scope, entry));
+        let workspace = self.scope.workspace.to_string_lossy();
+        let parts = parts.unwrap_or_default().join("\0");
+        Digest::of(parts.replace(&*workspace, "").as_bytes())
+    }
+
     /// Whether the include and exclude lists let this tool be seen and called.
     pub fn offers(&self, own_name: &str) -> bool {
         let included = self.included.as_ref();
@@ -218,7 +192,7 @@ fn parse_timeout(text: &str) -> Option<Duration> {
     Some(timeout.min(LONGEST_TIMEOUT))
 }
 
-/// Warnings about the keys that we let be, though the user counts on them.
+/// Warnings about ignored keys that the user may be relying on.
 pub(super) fn ignored_keys(name: &str, entry: &JsonMap) -> Vec<String> {
     let warning = |(key, value): (&String, &Value)| {
         let spelt = plain(key);

@@ -33,10 +33,10 @@ pub struct Tool {
 #[derive(Debug, Default)]
 pub struct Derived {
     label: OnceLock<String>,
+    /// A hash of what a model is told of it, which no configuration changes.
+    pub content: OnceLock<Digest>,
     /// Its entry in a request's `tools`.
     pub wire: OnceLock<Box<serde_json::value::RawValue>>,
-    /// `None` if the schema does not compile.
-    pub validator: OnceLock<Option<jsonschema::Validator>>,
 }
 
 impl Clone for Derived {

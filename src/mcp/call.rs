@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::connection::Connection;
+use super::link::may_have_run;
 use super::slot::{OwnConnections, Slot};
 use super::{Caller, questions, tasks};
 use crate::data::error::{Kind, Result};
@@ -52,26 +53,37 @@ pub async fn request(
             let mut params = params();
             params.extend(carried.clone());
             async move {
-                let result = connection.request(method, params.into(), caller).await?;
+                let result = connection
+                    .rpc
+                    .request(method, params.into(), caller)
+                    .await?;
                 Ok((result, connection))
             }
         };
-        let (result, connection) = slot.with_connection(own, send).await?;
+        let sent = slot.with_connection(own, send).await;
+        // Whatever became of this round, the tool has run up to its last question.
+        let (result, connection) = if round > 0 {
+            sent.map_err(may_have_run)?
+        } else {
+            sent?
+        };
+        let rpc = &connection.rpc;
         if let Some(task) = tasks::started_by(&result) {
-            return Box::pin(tasks::finish(&connection, task, caller)).await;
+            let outcome = Box::pin(tasks::finish(rpc, task, caller)).await;
+            return outcome.map_err(may_have_run);
         }
         match result["resultType"].as_str() {
             None | Some("complete") if result.is_object() => return Ok(result),
             Some("input_required") => {}
             _ => {
                 let what = format!("answered {method} with a result of an unknown kind");
-                return Err(connection.link.error(Kind::Server, what).mark_unanswered());
+                return Err(rpc.link.error(Kind::Server, what).mark_unanswered());
             }
         }
         round += 1;
         if round > MAX_ROUNDS {
             let what = format!("asked for more input {MAX_ROUNDS} times in one call");
-            return Err(connection.link.error(Kind::Limit, what));
+            return Err(may_have_run(rpc.link.error(Kind::Limit, what)));
         }
         carried.clear();
         match result["inputRequests"]
@@ -79,8 +91,9 @@ pub async fn request(
             .filter(|r| !r.is_empty())
         {
             Some(requests) => {
-                let answers = Box::pin(questions::answer_all(requests, &connection, caller));
-                carried.insert("inputResponses".to_owned(), answers.await?.into());
+                let answers = questions::answer_all(requests, rpc.server(), &rpc.link, caller);
+                let answers = Box::pin(answers).await.map_err(may_have_run)?;
+                carried.insert("inputResponses".to_owned(), answers.into());
             }
             None => tokio::time::sleep(PAUSE * round).await,
         }

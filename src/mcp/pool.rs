@@ -8,8 +8,10 @@ use futures::future::join_all;
 use parking_lot::Mutex;
 
 use super::catalog::Catalog;
+use super::link::not_sent;
+use super::shared::Shared;
 use super::slot::{OwnConnections, Slot};
-use super::{Caller, Shared, call};
+use super::{Caller, call};
 use crate::config::Server;
 use crate::data::error::{Error, Kind, Result, nearest};
 use crate::data::message::JsonMap;
@@ -58,6 +60,12 @@ impl Pool {
             .iter()
             .filter(|slot| slot.last_listing().is_some());
         listed.map(|slot| &*slot.server().name).collect()
+    }
+
+    /// The servers that are missing from lists of everything, because they failed.
+    pub fn left_out(&self) -> Vec<&str> {
+        let failed = self.slots.iter().filter(|s| s.left_out.lock().is_some());
+        failed.map(|slot| &*slot.server().name).collect()
     }
 
     pub(super) fn slot(&self, name: &str) -> Result<&Slot> {
@@ -168,20 +176,17 @@ impl Pool {
         if let Some(tool) = catalog.find(server, name)? {
             return Ok(tool);
         }
-        let doubted = slots.iter().filter(|_| was_listed_before);
-        if doubted
-            .filter(|s| s.doubt_listing_if_it_can_change())
-            .count()
-            > 0
-        {
+        let expire = |slot: &&Slot| slot.expire_listing_if_it_can_change();
+        if was_listed_before && slots.iter().filter(expire).count() > 0 {
             catalog = self.catalog(index).await?;
         }
         let found = catalog.find(server, name)?;
         found.ok_or_else(|| catalog.unknown(server, name))
     }
 
-    /// Sends the call at most once. A tool's own error is `Ok`, with `is_error`. An `Err` is marked
-    /// `unanswered` unless it is certain that the tool did not run, or the server answered.
+    /// Sends the call at most once. A tool's own error is `Ok`, with `is_error`. An `Err` is
+    /// `unanswered` if no answer came, and `may_have_run` if it is the answer. It is neither only
+    /// with proof that the tool did not run: no connection, or a 401, 403, 429 or lost session.
     /// Dropping the future cancels the call.
     pub async fn call(
         &self,
@@ -197,10 +202,7 @@ impl Pool {
         }
         let listing = match slot.last_listing() {
             Some(listing) => listing,
-            None => slot.listing().await.map_err(|mut error| {
-                error.unanswered = false;
-                error
-            })?,
+            None => slot.listing().await.map_err(not_sent)?,
         };
         let as_task = listing.tasks_only.contains(name);
         call::tool(slot, name, arguments, as_task, caller, own).await

@@ -1,14 +1,15 @@
-//! Listing prompts, and turning MCP's messages into ours.
+//! Listing and getting prompts.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
+use super::content::messages;
 use super::slot::Slot;
 use super::{Pool, call};
 use crate::data::error::{Error, Kind, Result, nearest};
-use crate::data::message::{JsonMap, Message, Role};
-use crate::data::tool::{Prompt, block_image, block_text};
+use crate::data::message::{JsonMap, Message};
+use crate::data::tool::Prompt;
 
 impl Pool {
     pub async fn prompts(&self, server: Option<&str>) -> Result<Vec<Prompt>> {
@@ -83,42 +84,4 @@ async fn list(slot: &Slot) -> Result<Vec<Prompt>> {
     let mut seen = HashSet::new();
     let prompts = listed.iter().filter_map(read);
     Ok(prompts.filter(|p| seen.insert(p.name.clone())).collect())
-}
-
-/// The messages of a prompt or of a sampling request.
-pub fn messages(sent: &Value) -> Vec<Message> {
-    sent.as_array().into_iter().flatten().map(message).collect()
-}
-
-fn message(sent: &Value) -> Message {
-    let role = match sent["role"].as_str() {
-        Some("assistant") => Role::Assistant,
-        Some("system") => Role::System,
-        _ => Role::User,
-    };
-    let blocks = match &sent["content"] {
-        Value::Array(blocks) => blocks,
-        block => std::slice::from_ref(block),
-    };
-    let (mut texts, mut attachments) = (Vec::new(), Vec::new());
-    for block in blocks {
-        match (block.as_str().or(block_text(block)), block_image(block)) {
-            (Some(text), _) => texts.push(text.to_owned()),
-            (None, Some(image)) => attachments.push(image),
-            (None, None) => texts.extend(describe(block)),
-        }
-    }
-    Message {
-        attachments,
-        ..Message::new(role, texts.join("\n"))
-    }
-}
-
-/// A note in place of a block that is neither text nor an image.
-pub fn describe(block: &Value) -> Option<String> {
-    let inner = block.get("resource").unwrap_or(block);
-    let kind = block["type"].as_str()?.replace('_', " ");
-    let details = ["name", "uri", "mimeType", "description"].map(|key| inner[key].as_str());
-    let details: Vec<_> = details.into_iter().flatten().collect();
-    Some(format!("[{kind}: {}]", details.join(", ")))
 }

@@ -8,10 +8,11 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::Shared;
-use super::connection::{Connection, Opener};
+use super::connection::Connection;
+use super::opener::Opener;
+use super::shared::Shared;
 use crate::config::Server;
-use crate::data::error::{Error, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::data::tool::Tool;
 
 /// A value that is made again when it is no longer good. Those who need it meanwhile share the one
@@ -61,7 +62,7 @@ impl<T: Clone> Renewable<T> {
     }
 }
 
-pub type Line = Renewable<Arc<Connection>>;
+type LazyConnection = Renewable<Arc<Connection>>;
 
 /// A server's tools under their own names, without those that the configuration excludes.
 #[derive(Default)]
@@ -76,7 +77,7 @@ pub struct Listing {
 
 pub struct Slot {
     pub opener: Opener,
-    line: Line,
+    connection: LazyConnection,
     listing: Renewable<Arc<Listing>>,
     /// When it was last left out of a list of everything, for having failed.
     pub left_out: Mutex<Option<Instant>>,
@@ -85,14 +86,14 @@ pub struct Slot {
 /// One run's own connections to stateful servers. They close when it is dropped.
 #[derive(Default)]
 pub struct OwnConnections {
-    lines: Mutex<HashMap<String, Arc<Line>>>,
+    by_server: Mutex<HashMap<String, Arc<LazyConnection>>>,
 }
 
 impl Slot {
     pub fn new(server: Server, shared: &Arc<Shared>) -> Self {
         Self {
             opener: Opener::new(server, shared),
-            line: Line::default(),
+            connection: LazyConnection::default(),
             listing: Renewable::default(),
             left_out: Mutex::default(),
         }
@@ -103,7 +104,7 @@ impl Slot {
     }
 
     /// Does `work` on an open connection: the run's own if the server is stateful and `own` is
-    /// given. If the connection turns out to be gone and the server took nothing, `work` is done
+    /// given. If the connection turns out to be gone and the request did not run, `work` is done
     /// once more on a new one.
     pub async fn with_connection<T, F: Future<Output = Result<T>>>(
         &self,
@@ -111,17 +112,20 @@ impl Slot {
         work: impl Fn(Arc<Connection>) -> F,
     ) -> Result<T> {
         let own = own.filter(|_| self.server().stateful).map(|own| {
-            let mut lines = own.lines.lock();
-            lines.entry(self.server().name.clone()).or_default().clone()
+            let mut by_server = own.by_server.lock();
+            by_server
+                .entry(self.server().name.clone())
+                .or_default()
+                .clone()
         });
         let mut may_repeat = true;
         loop {
             let connection = match &own {
-                Some(line) => line.get(|c| c.is_open(), || self.open_own()).await?,
-                None => self.line.get(|c| c.is_open(), || self.open()).await?,
+                Some(own) => own.get(|c| c.is_open(), || self.open_own()).await?,
+                None => self.connection.get(|c| c.is_open(), || self.open()).await?,
             };
             match work(connection.clone()).await {
-                Err(error) if may_repeat && error.untaken() && !connection.is_open() => {
+                Err(error) if may_repeat && is_safe_to_resend(&error) && !connection.is_open() => {
                     may_repeat = false;
                 }
                 done => return done,
@@ -131,8 +135,8 @@ impl Slot {
 
     async fn open(&self) -> Result<Arc<Connection>> {
         let connection = self.opener.open().await?;
-        if self.line.peek().is_some() {
-            self.doubt_listing();
+        if self.connection.peek().is_some() {
+            self.expire_listing();
         }
         Ok(connection)
     }
@@ -140,22 +144,22 @@ impl Slot {
     async fn open_own(&self) -> Result<Arc<Connection>> {
         let connection = self.opener.open().await?;
         // rmcp learns from the list which arguments must be repeated in headers.
-        if connection.is_modern() && self.opener.remote().await?.is_some() {
+        if connection.rpc.is_modern && self.opener.remote().await?.is_some() {
             connection.list("tools/list", "tools").await?;
         }
         Ok(connection)
     }
 
-    fn doubt_listing(&self) {
+    fn expire_listing(&self) {
         self.opener.tool_changes.fetch_add(1, Ordering::Relaxed);
     }
 
     /// Over HTTP the news of a change travels apart from the answers, and may be late or lost.
-    pub fn doubt_listing_if_it_can_change(&self) -> bool {
-        let connection = self.line.peek();
+    pub fn expire_listing_if_it_can_change(&self) -> bool {
+        let connection = self.connection.peek();
         let can_change = connection.is_some_and(|c| c.capability("/tools/listChanged").is_some());
         if can_change {
-            self.doubt_listing();
+            self.expire_listing();
         }
         can_change
     }
@@ -223,10 +227,7 @@ impl Listing {
     }
 }
 
-impl Error {
-    /// Whether a request failed with the server neither acting on it nor answering it.
-    fn untaken(&self) -> bool {
-        use crate::data::error::Kind::{Connection, Server};
-        !self.unanswered && self.data.is_none() && matches!(self.kind, Connection | Server)
-    }
+fn is_safe_to_resend(error: &Error) -> bool {
+    let did_not_run = !error.unanswered && !error.may_have_run;
+    did_not_run && matches!(error.kind, Kind::Connection | Kind::Server)
 }

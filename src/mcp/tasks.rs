@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rmcp::model::ErrorData;
 use serde_json::{Value, json};
 
-use super::connection::{Connection, TOTAL_TIME_FACTOR};
+use super::connection::{Rpc, TOTAL_TIME_FACTOR};
 use super::{Caller, questions};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
@@ -25,7 +25,7 @@ pub fn started_by(result: &Value) -> Option<&Value> {
 
 /// Cancels the task when it is dropped before the task has ended.
 struct Running<'a> {
-    connection: &'a Connection,
+    rpc: &'a Rpc,
     id: Value,
     has_ended: bool,
 }
@@ -33,18 +33,14 @@ struct Running<'a> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         if !self.has_ended {
-            self.connection.tell("tasks/cancel", self.id.take());
+            self.rpc.tell("tasks/cancel", self.id.take());
         }
     }
 }
 
-pub async fn finish(
-    connection: &Connection,
-    task: &Value,
-    caller: Option<&dyn Caller>,
-) -> Result<Value> {
+pub async fn finish(rpc: &Rpc, task: &Value, caller: Option<&dyn Caller>) -> Result<Value> {
     let mut running = Running {
-        connection,
+        rpc,
         id: json!({ "taskId": task["taskId"] }),
         has_ended: false,
     };
@@ -57,24 +53,24 @@ pub async fn finish(
 impl Running<'_> {
     /// The inner result is the task's own.
     async fn poll(&self, caller: Option<&dyn Caller>) -> Result<Result<Value>> {
-        let connection = self.connection;
-        let ask = |method| connection.request(method, self.id.clone(), caller);
-        let limit = connection
-            .server()
-            .timeout
-            .saturating_mul(TOTAL_TIME_FACTOR);
-        let (mut started, mut answered) = (Instant::now(), HashSet::new());
-        while started.elapsed() < limit {
+        let rpc = self.rpc;
+        let ask = |method| rpc.request(method, self.id.clone(), caller);
+        let limit = rpc.server().timeout.saturating_mul(TOTAL_TIME_FACTOR);
+        // Added up piece by piece, so that a question or a suspension does not use up the limit.
+        let (mut waited, mut answered) = (Duration::ZERO, HashSet::new());
+        while waited < limit {
+            let asked = Instant::now();
             let mut task = ask("tasks/get").await?;
+            waited += asked.elapsed().min(rpc.server().timeout);
             let said = task["statusMessage"].as_str();
             match task["status"].as_str().unwrap_or_default() {
                 "cancelled" => {
                     let why = said.map(|said| format!(": {said}")).unwrap_or_default();
                     let what = format!("cancelled its task{why}");
-                    return Err(connection.link.error(Kind::Server, what));
+                    return Err(rpc.link.error(Kind::Server, what));
                 }
                 // This waits for the end, and any questions come meanwhile.
-                "completed" | "failed" | "input_required" if !connection.is_modern() => {
+                "completed" | "failed" | "input_required" if !rpc.is_modern => {
                     return match ask("tasks/result").await {
                         Err(error) if task["status"] != "failed" => Err(error),
                         outcome => Ok(outcome),
@@ -85,22 +81,19 @@ impl Running<'_> {
                     let fallback = said.unwrap_or("the task failed").to_owned();
                     let error = serde_json::from_value(task["error"].take())
                         .unwrap_or_else(|_| ErrorData::internal_error(fallback, None));
-                    return Ok(Err(connection.refusal("tools/call", error)));
+                    return Ok(Err(rpc.answered_with("tools/call", error)));
                 }
-                "input_required" => {
-                    let asked = Instant::now();
-                    self.give_input(&task, &mut answered, caller).await?;
-                    started += asked.elapsed();
-                }
+                "input_required" => self.give_input(&task, &mut answered, caller).await?,
                 _ => caller.into_iter().for_each(|c| c.progress(0.0, None, said)),
             }
             let wait = task.get("pollIntervalMs").or(task.get("pollInterval"));
             let wait = wait.and_then(Value::as_u64).unwrap_or(DEFAULT_POLL_MS);
-            let wait = wait.clamp(*POLL_MS.start(), *POLL_MS.end());
-            tokio::time::sleep(Duration::from_millis(wait)).await;
+            let wait = Duration::from_millis(wait.clamp(*POLL_MS.start(), *POLL_MS.end()));
+            tokio::time::sleep(wait).await;
+            waited += wait;
         }
         let what = format!("was still at work on its task after {limit:?}");
-        let error = connection.link.error(Kind::Timeout, what);
+        let error = rpc.link.error(Kind::Timeout, what);
         Err(error.with_hint("if it needs longer, raise `timeout` in its entry"))
     }
 
@@ -115,11 +108,10 @@ impl Running<'_> {
             (task["inputRequests"].as_object().cloned()).unwrap_or_default();
         requests.retain(|key, _| answered.insert(key.clone()));
         if !requests.is_empty() {
-            let answers = questions::answer_all(&requests, self.connection, caller).await?;
+            let answers =
+                questions::answer_all(&requests, self.rpc.server(), &self.rpc.link, caller).await?;
             let update = json!({ "taskId": self.id["taskId"], "inputResponses": answers });
-            self.connection
-                .request("tasks/update", update, None)
-                .await?;
+            self.rpc.request("tasks/update", update, None).await?;
         }
         Ok(())
     }

@@ -1,10 +1,14 @@
-//! File locks, which the system lets go of however a process ends.
+//! File locks, which the system releases however a process ends.
 
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use super::JobId;
 use crate::data::error::{Context, Kind, Result};
+use crate::system::wait::{POLL, Wait};
+
+pub(super) const LOCKED_STORE: &str =
+    "the journal, which another process has locked (is an mcp-run suspended?)";
 
 pub struct Lock {
     _file: File,
@@ -12,27 +16,28 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub(super) fn wait(folder: &Path, name: &str) -> Result<Option<Self>> {
-        Self::take(folder, name, |file| {
-            file.lock().map_err(TryLockError::Error)
-        })
+    pub(super) fn wait(folder: &Path, name: &str) -> Result<Self> {
+        let wait = Wait::new(LOCKED_STORE);
+        loop {
+            if let Some(lock) = Self::take(folder, name)? {
+                return Ok(lock);
+            }
+            wait.check()?;
+            std::thread::sleep(POLL);
+        }
     }
 
     /// `None` if another process holds the job.
     pub(super) fn on_job(folder: &Path, job: JobId) -> Result<Option<Self>> {
-        Self::take(folder, &job.to_string(), File::try_lock)
+        Self::take(folder, &job.to_string())
     }
 
-    fn take(
-        folder: &Path,
-        name: &str,
-        lock: fn(&File) -> Result<(), TryLockError>,
-    ) -> Result<Option<Self>> {
+    fn take(folder: &Path, name: &str) -> Result<Option<Self>> {
         let path = crate::system::home::create_private(folder.join("locks"))?.join(name);
         let failed = || format!("cannot lock {}", path.display());
         loop {
             let file = File::create(&path).context(Kind::Store, failed)?;
-            match lock(&file) {
+            match file.try_lock() {
                 Ok(()) if was_removed(&file) => {}
                 Ok(()) => return Ok(Some(Self { _file: file, path })),
                 Err(TryLockError::WouldBlock) => return Ok(None),

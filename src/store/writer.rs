@@ -1,20 +1,26 @@
 //! The thread that owns the connection. It commits whatever is queued together, so that many runs
 //! share one write and one fsync.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::oneshot;
 
+use super::lock::LOCKED_STORE;
 use super::{open, pieces};
 use crate::data::error::{Error, Kind, Result};
+use crate::system::wait::Wait;
+use crate::system::warning::warn;
 
 /// How long a record waits for those of other runs. A commit costs more than all of its rows do.
 const LINGER: Duration = Duration::from_millis(2);
+/// How long SQLite waits for another process, before we look whether to keep waiting.
+const BUSY_TIMEOUT: Duration = Duration::from_millis(200);
 
 /// What a commit must survive.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,26 +30,36 @@ pub enum Durability {
 }
 
 trait Task: Send {
-    fn run(&mut self, connection: &Connection) -> Result<()>;
-    fn answer(self: Box<Self>, commit: &Result<()>);
+    /// Whether it succeeded.
+    fn run(&mut self, connection: &Connection) -> bool;
+    fn answer(self: Box<Self>, commit: &Result<()>, folder: Option<&Path>);
 }
 
 struct Work<T, F> {
     work: Option<F>,
-    output: Option<T>,
+    output: Option<Result<T>>,
     reply: oneshot::Sender<Result<T>>,
 }
 
 impl<T: Send, F: FnOnce(&Connection) -> Result<T> + Send> Task for Work<T, F> {
-    fn run(&mut self, connection: &Connection) -> Result<()> {
-        self.output = self.work.take().map(|work| work(connection)).transpose()?;
-        Ok(())
+    fn run(&mut self, connection: &Connection) -> bool {
+        self.output = self.work.take().map(|work| {
+            let ran = catch_unwind(AssertUnwindSafe(|| work(connection)));
+            ran.unwrap_or_else(|_| Err(Error::new(Kind::Store, "a bug in mcp-run stopped a query")))
+        });
+        matches!(self.output, Some(Ok(_)))
     }
 
-    fn answer(self: Box<Self>, commit: &Result<()>) {
-        let Self { output, reply, .. } = *self;
-        // Nobody may be waiting.
-        let _ = reply.send(commit.clone().and_then(|()| output.ok_or_else(closed)));
+    fn answer(self: Box<Self>, commit: &Result<()>, folder: Option<&Path>) {
+        let result = match self.output {
+            Some(Err(own)) => Err(own),
+            output => (commit.clone()).and_then(|()| output.unwrap_or_else(|| Err(closed()))),
+        };
+        let unheard = self.reply.send(result.map_err(|e| explain(e, folder)));
+        // A failed commit reaches whoever writes next. A task that failed alone would go unseen.
+        if let (Err(Err(error)), Ok(())) = (unheard, commit) {
+            warn(&error.message);
+        }
     }
 }
 
@@ -57,8 +73,8 @@ struct Queue {
     open_runs: usize,
     /// Counts the times that the thread has emptied `tasks`.
     round: u64,
-    is_called: bool,
-    is_due: bool,
+    commit_is_scheduled: bool,
+    commit_is_due: bool,
     closing: bool,
 }
 
@@ -83,7 +99,7 @@ impl Shared {
             wait.await;
             let mut queue = shared.queue.lock();
             if queue.round == round {
-                queue.is_due = true;
+                queue.commit_is_due = true;
                 drop(queue);
                 shared.ready.notify_one();
             }
@@ -96,7 +112,7 @@ impl Shared {
             return;
         }
         queue.awaited += 1;
-        if queue.has_most_runs() && !std::mem::replace(&mut queue.is_called, true) {
+        if queue.has_most_runs() && !std::mem::replace(&mut queue.commit_is_scheduled, true) {
             // Runs that are ready now get to add their records before the thread wakes.
             self.commit_after(round, tokio::task::yield_now());
         }
@@ -133,7 +149,7 @@ impl Writer {
         OpenRun(Arc::clone(&self.shared))
     }
 
-    /// An error from `work` undoes the whole transaction, and is the error of all that shared it.
+    /// An error from `work` undoes its own changes, and not those that share its transaction.
     pub fn submit<T, F>(
         &self,
         durability: Durability,
@@ -189,14 +205,21 @@ fn closed() -> Error {
 }
 
 fn serve(shared: &Shared, folder: Option<&Path>) {
-    let connection = open::connect(folder);
+    let connection = open::connect(folder).and_then(|connection| {
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        Ok(connection)
+    });
     loop {
         let mut queue = shared.queue.lock();
         shared
             .ready
-            .wait_while(&mut queue, |queue| !queue.is_due && !queue.closing);
+            .wait_while(&mut queue, |queue| !queue.commit_is_due && !queue.closing);
         queue.round += 1;
-        (queue.awaited, queue.is_called, queue.is_due) = (0, false, false);
+        (
+            queue.awaited,
+            queue.commit_is_scheduled,
+            queue.commit_is_due,
+        ) = (0, false, false);
         let mut tasks = std::mem::take(&mut queue.tasks);
         let fsync = std::mem::take(&mut queue.needs_fsync);
         drop(queue);
@@ -204,15 +227,11 @@ fn serve(shared: &Shared, folder: Option<&Path>) {
             break;
         }
         let committed = match &connection {
-            Ok(connection) => commit(connection, &mut tasks, fsync),
+            Ok(connection) => commit(connection, &mut tasks, fsync, shared),
             Err(error) => Err(error.clone()),
         };
-        if committed.is_err() {
-            pieces::forget_shared();
-        }
-        let committed = committed.map_err(|error| explain(error, folder));
         for task in tasks {
-            task.answer(&committed);
+            task.answer(&committed, folder);
         }
     }
     if let (Ok(connection), Some(folder)) = (connection, folder) {
@@ -220,21 +239,66 @@ fn serve(shared: &Shared, folder: Option<&Path>) {
     }
 }
 
-fn commit(connection: &Connection, tasks: &mut [Box<dyn Task>], fsync: bool) -> Result<()> {
-    let execute = |sql| Ok(connection.prepare_cached(sql)?.execute([]).map(drop)?);
+fn commit(
+    connection: &Connection,
+    tasks: &mut [Box<dyn Task>],
+    fsync: bool,
+    shared: &Shared,
+) -> Result<()> {
     if fsync {
         connection.pragma_update(None, "synchronous", "FULL")?;
     }
-    let committed = execute("BEGIN IMMEDIATE")
-        .and_then(|()| tasks.iter_mut().try_for_each(|task| task.run(connection)))
-        .and_then(|()| execute("COMMIT"));
+    let committed = begin(connection, shared)
+        .and_then(|()| run_all(connection, tasks))
+        .and_then(|()| Ok(execute(connection, "COMMIT")?));
+    if committed.is_err() {
+        pieces::forget_shared();
+    }
     if !connection.is_autocommit() {
-        execute("ROLLBACK")?;
+        execute(connection, "ROLLBACK")?;
     }
     if fsync {
         connection.pragma_update(None, "synchronous", "NORMAL")?;
     }
     committed
+}
+
+fn execute(connection: &Connection, sql: &str) -> rusqlite::Result<()> {
+    connection.prepare_cached(sql)?.execute([]).map(drop)
+}
+
+/// Takes the write lock, which another process may hold for as long as it is suspended.
+fn begin(connection: &Connection, shared: &Shared) -> Result<()> {
+    let wait = Wait::new(LOCKED_STORE);
+    loop {
+        match execute(connection, "BEGIN IMMEDIATE") {
+            Err(busy) if busy.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                // Signals are not seen during a close, and nobody waits for what is left.
+                if wait.is_long() && shared.queue.lock().closing {
+                    return Err(busy.into());
+                }
+                wait.check()?;
+            }
+            begun => return Ok(begun?),
+        }
+    }
+}
+
+/// Undoes a task that fails, and no other.
+fn run_all(connection: &Connection, tasks: &mut [Box<dyn Task>]) -> Result<()> {
+    for task in tasks {
+        execute(connection, "SAVEPOINT task")?;
+        if !task.run(connection) {
+            pieces::forget_shared();
+            // On a full disk or an I/O error, SQLite undoes the whole transaction.
+            if connection.is_autocommit() {
+                return Err(Error::new(Kind::Store, "the disk did not take a write"));
+            }
+            execute(connection, "ROLLBACK TO task")?;
+        }
+        execute(connection, "RELEASE task")?;
+    }
+    Ok(())
 }
 
 fn explain(error: Error, folder: Option<&Path>) -> Error {

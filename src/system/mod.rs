@@ -1,6 +1,11 @@
-//! What the process takes from its machine: a data folder, HTTP clients, a runtime and signals.
+//! What the process takes from its machine: a data folder, HTTP clients, a runtime, timers, its
+//! standard streams and signals.
 
+pub mod awake;
 pub mod home;
 pub mod http;
+pub mod output;
 pub mod runtime;
 pub mod signal;
+pub mod wait;
+pub mod warning;

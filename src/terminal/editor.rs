@@ -10,11 +10,12 @@ use rustyline::history::DefaultHistory;
 use rustyline::validate::Validator;
 use rustyline::{Behavior, Cmd, CompletionType, Config, Helper, KeyCode, KeyEvent, Modifiers};
 
-use super::screen::Floor;
+use super::screen::PromptLock;
 use super::text::paint;
 use super::tty;
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::secret::redact;
+use crate::system::signal;
 
 const PROMPT: &str = "> ";
 const HISTORY_LINES: usize = 1000;
@@ -25,11 +26,11 @@ pub enum Typed {
     End,
 }
 
-type Lines = rustyline::Editor<Commands, DefaultHistory>;
+type LineEditor = rustyline::Editor<Commands, DefaultHistory>;
 
 pub struct Editor {
-    /// Away on a thread while a line is read, so that servers are still served.
-    lines: Option<Lines>,
+    /// Moved to a thread while a line is read, so that servers are still answered.
+    lines: Option<LineEditor>,
     history: Option<PathBuf>,
 }
 
@@ -49,11 +50,21 @@ impl Editor {
         })
     }
 
+    /// After SIGTERM or SIGHUP, which end a chat, it gives `Kind::Interrupted`.
     pub async fn read(&mut self) -> Result<Typed> {
+        signal::forget_ctrl_c();
+        tokio::select! {
+            biased;
+            () = signal::terminated() => Err(Error::interrupted()),
+            typed = self.read_line() => typed,
+        }
+    }
+
+    async fn read_line(&mut self) -> Result<Typed> {
         let Some(mut lines) = self.lines.take() else {
             return Ok(Typed::End);
         };
-        let _floor = Floor::take().await;
+        let _prompt = PromptLock::take().await;
         tty::save_for_editor();
         let history = self.history.clone();
         let (sender, receiver) = tokio::sync::oneshot::channel();
@@ -90,14 +101,14 @@ impl Drop for Editor {
     }
 }
 
-fn editor() -> rustyline::Result<Lines> {
+fn editor() -> rustyline::Result<LineEditor> {
     let config = Config::builder()
         .max_history_size(HISTORY_LINES)?
         .history_ignore_space(true)
         .completion_type(CompletionType::List)
         // The prompt stays out of a redirected stdout.
         .behavior(Behavior::PreferTerm);
-    Lines::with_config(config.build())
+    LineEditor::with_config(config.build())
 }
 
 struct Commands(Vec<&'static str>);

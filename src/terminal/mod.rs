@@ -6,6 +6,7 @@ mod markdown;
 mod progress;
 mod question;
 mod screen;
+mod settings;
 mod text;
 mod tty;
 
@@ -19,6 +20,7 @@ use serde_json::Value;
 
 pub use editor::{Editor, Typed};
 pub use screen::write_stdout;
+pub use settings::Settings;
 pub use text::{describe_usage, one_line, safe};
 
 use crate::data::error::{Error, Result};
@@ -29,16 +31,6 @@ use text::paint;
 
 /// So that a warning which each row of a batch would raise is shown once.
 const REMEMBERED_WARNINGS: usize = 1000;
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Settings {
-    pub quiet: bool,
-    pub verbose: bool,
-    pub json: bool,
-    /// stdout is taken by rows or a protocol, and many runs go on at once: `print` goes to stderr,
-    /// and single effects are shown only under `--verbose`.
-    pub many_runs: bool,
-}
 
 pub struct Terminal {
     settings: Settings,
@@ -119,6 +111,11 @@ impl Terminal {
     pub fn settle(&self) {
         self.progress.lock().settle();
         tty::restore();
+    }
+
+    /// Whether a question would reach a person.
+    pub fn can_ask(&self) -> bool {
+        tty::Tty::open(true).is_some()
     }
 
     /// Keeps typed keys from being echoed into a run's output, until [`Self::settle`].

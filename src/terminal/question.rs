@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::screen::Floor;
+use super::screen::PromptLock;
 use super::text::{explicit, paint, safe};
 use super::tty::Tty;
 use crate::data::message::JsonMap;
@@ -11,7 +11,7 @@ use crate::data::ui::{Question, yes_or_no};
 
 /// `None` if there is no terminal, or the person ends its input.
 pub async fn ask(question: Question<'_>) -> Option<String> {
-    let _floor = Floor::take().await;
+    let _prompt = PromptLock::take().await;
     let mut tty = Tty::open(!matches!(question, Question::Secret(_)))?;
     let mark = paint("?").yellow().bold();
     // Later lines are set off, so that none can pass for a question of its own.

@@ -1,12 +1,13 @@
 //! stdout and stderr, shared between lines of text, bars, and a person who is typing.
 
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::sync::{LazyLock, OnceLock};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget};
 use parking_lot::Mutex;
 
-use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::error::Result;
+use crate::system::output::{self, Stream};
 
 /// How wide a line in a log may be.
 const LOG_COLUMNS: usize = 200;
@@ -15,34 +16,15 @@ static BARS: OnceLock<MultiProgress> = OnceLock::new();
 /// `Some` while a person is typing: what waits to be shown.
 static HELD: Mutex<Option<Vec<(Stream, String)>>> = Mutex::new(None);
 
-#[derive(Clone, Copy)]
-enum Stream {
-    Out,
-    Err,
-}
-
-impl Stream {
-    fn write(self, text: &str) -> io::Result<()> {
-        match self {
-            Self::Err => io::stderr().write_all(text.as_bytes()),
-            Self::Out => {
-                let mut stdout = io::stdout().lock();
-                stdout.write_all(text.as_bytes())?;
-                stdout.flush()
-            }
+fn write_to_terminal(stream: Stream, text: &str) -> io::Result<()> {
+    let mut held = HELD.lock();
+    match (&mut *held, BARS.get()) {
+        (Some(waiting), _) => {
+            waiting.push((stream, text.to_owned()));
+            Ok(())
         }
-    }
-
-    fn write_to_terminal(self, text: &str) -> io::Result<()> {
-        let mut held = HELD.lock();
-        match (&mut *held, BARS.get()) {
-            (Some(waiting), _) => {
-                waiting.push((self, text.to_owned()));
-                Ok(())
-            }
-            (None, Some(bars)) => bars.suspend(|| self.write(text)),
-            (None, None) => self.write(text),
-        }
+        (None, Some(bars)) => bars.suspend(|| stream.write_blocking(text.as_bytes())),
+        (None, None) => stream.write_blocking(text.as_bytes()),
     }
 }
 
@@ -77,23 +59,20 @@ pub fn rows() -> usize {
 /// Writes to stdout as it is. A closed pipe is `Kind::Interrupted`.
 pub fn write_stdout(text: &str) -> Result<()> {
     let written = if stdout_is_terminal() {
-        Stream::Out.write_to_terminal(text)
+        write_to_terminal(Stream::Out, text)
     } else {
-        Stream::Out.write(text)
+        Stream::Out.write(text.as_bytes())
     };
-    match written {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Error::interrupted()),
-        written => written.context(Kind::Store, || "cannot write to stdout".into()),
-    }
+    output::checked(written)
 }
 
 /// Writes text that is already safe to stderr. A failure there has nowhere to be reported.
 pub fn write_line(line: &str) {
     let line = format!("{line}\n");
     let _ = if stderr_is_terminal() {
-        Stream::Err.write_to_terminal(&line)
+        write_to_terminal(Stream::Err, &line)
     } else {
-        Stream::Err.write(&line)
+        Stream::Err.write(line.as_bytes())
     };
 }
 
@@ -114,11 +93,11 @@ pub fn remove_bar(bar: &ProgressBar) {
 }
 
 /// While one exists, nothing else reaches the terminal, so nothing can pass for part of a prompt.
-pub struct Floor {
+pub struct PromptLock {
     _turn: tokio::sync::MutexGuard<'static, ()>,
 }
 
-impl Floor {
+impl PromptLock {
     pub async fn take() -> Self {
         static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
         let _turn = TURN.lock().await;
@@ -132,11 +111,11 @@ impl Floor {
     }
 }
 
-impl Drop for Floor {
+impl Drop for PromptLock {
     fn drop(&mut self) {
         let mut held = HELD.lock();
         for (stream, text) in held.take().unwrap_or_default() {
-            let _ = stream.write(&text);
+            let _ = stream.write_blocking(text.as_bytes());
         }
         if let Some(bars) = BARS.get() {
             bars.set_draw_target(ProgressDrawTarget::stderr());

@@ -13,7 +13,9 @@ use serde_json::{Value, json};
 
 use crate::config::Server;
 use crate::data::error::{Kind, Result};
-use crate::mcp::transport::{Fate, Link, Ticket, decode};
+use crate::mcp::link::Link;
+use crate::mcp::transport::decode;
+use crate::mcp::transport::ticket::{Delivery, Ticket};
 
 /// Far from the ids that rmcp counts up from zero.
 const DISCOVER_ID: i64 = 2_000_000_001;
@@ -28,7 +30,7 @@ pub struct Greeting {
     pub capabilities: Value,
 }
 
-pub fn introduction(server: &Server) -> ClientConfig {
+pub fn client_config(server: &Server) -> ClientConfig {
     let mut capabilities = json!({
         "elicitation": { "form": {}, "url": {} },
         "extensions": { rmcp::model::TASKS_EXTENSION_ID: {} },
@@ -124,7 +126,9 @@ impl<T: Transport<RoleClient>> Handshake<'_, T> {
         let message = ClientJsonRpcMessage::request(request, RequestId::Number(id));
         let _ = self.transport.send(message).await;
         match ticket.withdraw() {
-            Fate::Failed(error) if error.status.is_some() || !self.link.is_broken() => Err(error),
+            Delivery::Failed(error) if error.status.is_some() || !self.link.is_broken() => {
+                Err(error)
+            }
             // A child that has exited is better explained when its output ends.
             _ => Ok(()),
         }

@@ -17,10 +17,10 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::Opener;
 use crate::config::Server;
 use crate::data::ui::Event;
-use crate::mcp::{Shared, questions};
+use crate::mcp::questions;
+use crate::mcp::shared::Shared;
 
 /// Progress past this is dropped while its request is busy with a question.
 const QUEUED_SIGNALS: usize = 16;
@@ -40,8 +40,10 @@ pub struct Question {
 struct Waiter {
     id: RequestId,
     /// `None` for a request that has nobody behind it to ask.
-    questions_put: Option<usize>,
+    questions_asked: Option<usize>,
     signals: mpsc::Sender<Signal>,
+    /// An earlier request was answered, so this one may have been in the server's queue till then.
+    moved_up: Option<Instant>,
 }
 
 pub struct Inbox {
@@ -56,11 +58,16 @@ pub struct Inbox {
 }
 
 impl Inbox {
-    pub fn new(opener: &Opener, client: ClientConfig) -> Arc<Self> {
+    pub fn new(
+        server: Arc<Server>,
+        shared: Arc<Shared>,
+        tool_changes: Arc<AtomicU64>,
+        client: ClientConfig,
+    ) -> Arc<Self> {
         Arc::new(Self {
-            server: opener.server.clone(),
-            shared: opener.shared.clone(),
-            tool_changes: opener.tool_changes.clone(),
+            server,
+            shared,
+            tool_changes,
             client,
             waiters: Mutex::default(),
             questions: Mutex::new((0, Instant::now())),
@@ -71,8 +78,9 @@ impl Inbox {
         let (signals, receiver) = mpsc::channel(QUEUED_SIGNALS);
         let waiter = Waiter {
             id,
-            questions_put: can_ask.then_some(0),
+            questions_asked: can_ask.then_some(0),
             signals,
+            moved_up: None,
         };
         self.waiters.lock().insert(token, waiter);
         receiver
@@ -82,12 +90,26 @@ impl Inbox {
         self.waiters.lock().remove(&token).map(|waiter| waiter.id)
     }
 
+    /// Like `leave`, for a request that the server has answered.
+    pub fn note_answer(&self, token: i64) {
+        let (mut waiters, now) = (self.waiters.lock(), Instant::now());
+        waiters.remove(&token);
+        for (_, later) in waiters.range_mut(token..) {
+            later.moved_up = Some(now);
+        }
+    }
+
+    /// When an earlier request was last answered, if one was since this was last asked.
+    pub fn take_moved_up(&self, token: i64) -> Option<Instant> {
+        self.waiters.lock().get_mut(&token)?.moved_up.take()
+    }
+
     pub fn leave_all(&self) -> impl Iterator<Item = RequestId> {
         let waiters = std::mem::take(&mut *self.waiters.lock());
         waiters.into_values().map(|waiter| waiter.id)
     }
 
-    /// When the server last waited for us, which is time that no request should be blamed for.
+    /// When the server last waited for our answer to a question. That time counts for no time-out.
     pub fn last_kept_waiting(&self) -> Instant {
         match *self.questions.lock() {
             (0, answered) => answered,
@@ -130,10 +152,10 @@ impl Inbox {
         let mut waiters = self.waiters.lock();
         let candidates = waiters.values_mut().filter(|waiter| match origin {
             Some(InboundStreamOrigin::OutboundRequest(id)) => waiter.id == *id,
-            _ => waiter.questions_put.is_some(),
+            _ => waiter.questions_asked.is_some(),
         });
-        let waiter = candidates.min_by_key(|waiter| waiter.questions_put)?;
-        *waiter.questions_put.as_mut()? += 1;
+        let waiter = candidates.min_by_key(|waiter| waiter.questions_asked)?;
+        *waiter.questions_asked.as_mut()? += 1;
         Some(waiter.signals.clone())
     }
 
@@ -169,10 +191,10 @@ impl Service<RoleClient> for Handler {
         context: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
         let request = serde_json::to_value(request).unwrap_or_default();
-        let reply = match questions::routine(&request, &self.0.server) {
+        let reply = match questions::automatic(&request, &self.0.server) {
             Some(reply) => reply,
             None => (self.0.ask(request.clone(), context).await)
-                .unwrap_or_else(|| questions::with_nobody_there(&request)),
+                .unwrap_or_else(|| questions::outside_a_call(&request)),
         };
         reply.map(|result| ClientResult::CustomResult(CustomResult(result)))
     }
@@ -192,9 +214,9 @@ impl Service<RoleClient> for Handler {
 
 /// Takes notifications off a transport as they arrive. rmcp would give each to a task of its own,
 /// and a list's change could then be seen after the answer that followed it.
-pub struct Tap<T>(pub T, pub Arc<Inbox>);
+pub struct NotificationFilter<T>(pub T, pub Arc<Inbox>);
 
-impl<T: Transport<RoleClient>> Transport<RoleClient> for Tap<T> {
+impl<T: Transport<RoleClient>> Transport<RoleClient> for NotificationFilter<T> {
     type Error = T::Error;
 
     fn send(

@@ -1,32 +1,28 @@
 //! One live connection to a server, shared by any number of requests.
 
-mod handshake;
+pub mod handshake;
 mod inbox;
-mod open;
-mod request;
+mod rpc;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use rmcp::model::{
-    CancelledNotification, CancelledNotificationParam, ClientRequest, CustomRequest, ErrorCode,
-    RequestId, ServerCapabilities, ServerPeerInfo,
-};
+use rmcp::RoleClient;
+use rmcp::model::{ErrorCode, ServerCapabilities, ServerPeerInfo};
 use rmcp::transport::Transport;
-use rmcp::{Peer, RoleClient};
 use serde_json::{Value, json};
 use tokio_util::sync::DropGuard;
 use tokio_util::task::TaskTracker;
 
 use handshake::Greeting;
-use inbox::{Handler, Inbox, Tap};
-pub use open::Opener;
-pub use request::{TOTAL_TIME_FACTOR, error_code};
+pub use inbox::Inbox;
+use inbox::{Handler, NotificationFilter};
+pub use rpc::{MIN_START_TIME, Rpc, TOTAL_TIME_FACTOR};
+use rpc::{cancel, error_code};
 
-use super::transport::Link;
-use crate::config::Server;
+use super::link::Link;
 use crate::data::error::{Kind, Result};
 use crate::data::ui::Event;
 
@@ -34,84 +30,65 @@ const MAX_PAGES: usize = 10_000;
 const MAX_LISTED: usize = 100_000;
 /// Keeps a server from having its tools listed again for every call.
 const SHORTEST_LIST_LIFE: Duration = Duration::from_secs(1);
-/// How long a closing connection waits for its cancellations to leave.
-const FAREWELL_WAIT: Duration = Duration::from_millis(500);
+/// How long a closing connection waits for its cancellations to be sent.
+const CLOSE_WAIT: Duration = Duration::from_millis(500);
 
 pub struct Connection {
-    pub link: Arc<Link>,
-    peer: Peer<RoleClient>,
-    inbox: Arc<Inbox>,
+    pub rpc: Rpc,
     greeting: Greeting,
-    /// Cancellations on their way.
-    farewells: TaskTracker,
     is_subscribed: Arc<AtomicBool>,
     _close: DropGuard,
 }
 
-fn custom(method: &str, params: Value) -> ClientRequest {
-    ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)))
-}
-
-async fn cancel(peer: Peer<RoleClient>, id: RequestId) {
-    let reason = "the client stopped waiting".to_owned();
-    let cancelled = CancelledNotificationParam::new(Some(id), Some(reason));
-    let cancelled = CancelledNotification::new(cancelled);
-    let _ = peer.send_notification(cancelled.into()).await;
-}
-
 impl Connection {
-    fn start(
+    pub fn start(
         transport: impl Transport<RoleClient> + 'static,
         link: Arc<Link>,
         greeting: Greeting,
         inbox: Arc<Inbox>,
     ) -> Arc<Self> {
         let info = ServerPeerInfo::new(greeting.revision.clone(), ServerCapabilities::default());
-        let transport = Tap(transport, inbox.clone());
+        let transport = NotificationFilter(transport, inbox.clone());
         let mut service =
             rmcp::service::serve_directly(Handler(inbox.clone()), transport, Some(info));
         let shared = inbox.shared.clone();
-        let (close, farewells) = (shared.stopping.child_token(), TaskTracker::new());
+        let (close, background) = (shared.stopping.child_token(), TaskTracker::new());
         let connection = Arc::new(Self {
-            link,
-            peer: service.peer().clone(),
-            inbox: inbox.clone(),
+            rpc: Rpc {
+                link,
+                peer: service.peer().clone(),
+                inbox: inbox.clone(),
+                is_modern: !greeting.revision.has_initialize(),
+                background: background.clone(),
+            },
             greeting,
-            farewells: farewells.clone(),
             is_subscribed: Arc::default(),
             _close: close.clone().drop_guard(),
         });
         shared.tasks.spawn(async move {
             close.cancelled().await;
             for id in inbox.leave_all() {
-                farewells.spawn(cancel(service.peer().clone(), id));
+                background.spawn(cancel(service.peer().clone(), id));
             }
-            farewells.close();
-            let _ = tokio::time::timeout(FAREWELL_WAIT, farewells.wait()).await;
+            background.close();
+            let _ = tokio::time::timeout(CLOSE_WAIT, background.wait()).await;
             let _ = service.close().await;
         });
         if shared.ui.verbose() {
-            let (server, revision) = (&connection.link.server, &connection.greeting.revision);
+            let (server, revision) = (&connection.rpc.link.server, &connection.greeting.revision);
             let detail = format!("{server}: connected, revision {revision}");
             shared.ui.show(Event::Detail(&detail));
-            if !connection.is_modern() && connection.capability("/logging").is_some() {
-                connection.tell("logging/setLevel", json!({ "level": "debug" }));
+            if !connection.rpc.is_modern && connection.capability("/logging").is_some() {
+                connection
+                    .rpc
+                    .tell("logging/setLevel", json!({ "level": "debug" }));
             }
         }
         connection
     }
 
-    pub fn server(&self) -> &Server {
-        &self.inbox.server
-    }
-
     pub fn is_open(&self) -> bool {
-        !self.link.is_broken() && !self.peer.is_transport_closed()
-    }
-
-    /// Whether it speaks 2026-07-28 or later, where there is no session and the server never asks.
-    pub fn is_modern(&self) -> bool {
-        !self.greeting.revision.has_initialize()
+        !self.rpc.link.is_broken() && !self.rpc.peer.is_transport_closed()
     }
 
     /// What the server declared at a JSON pointer such as `/tools/listChanged`, unless it is false.
@@ -127,33 +104,19 @@ impl Connection {
         declares(kind) || !["tools", "resources", "prompts"].into_iter().any(declares)
     }
 
-    /// Sends a request whose answer does not matter, even if the connection is about to close.
-    pub fn tell(&self, method: &str, params: Value) {
-        let (peer, request) = (self.peer.clone(), custom(method, params));
-        let send = async move { drop(peer.send_request(request).await) };
-        self.in_background(send);
-    }
-
-    fn in_background(&self, farewell: impl Future<Output = ()> + Send + 'static) {
-        if let Ok(runtime) = tokio::runtime::Handle::try_current() {
-            let limited = tokio::time::timeout(self.server().timeout, farewell);
-            self.farewells.spawn_on(limited, &runtime);
-        }
-    }
-
     /// From 2026-07-28 a server tells of changes only when it is asked to.
     pub async fn subscribe_to_tool_changes(&self) {
-        if !self.is_modern()
+        if !self.rpc.is_modern
             || self.capability("/tools/listChanged").is_none()
             || self.is_subscribed.swap(true, Ordering::Relaxed)
         {
             return;
         }
         let filter = json!({ "notifications": { "toolsListChanged": true } });
-        let Some(ended) = self.send_and_hold("subscriptions/listen", filter).await else {
+        let Some(ended) = self.rpc.send_and_hold("subscriptions/listen", filter).await else {
             return;
         };
-        let (is_subscribed, inbox) = (self.is_subscribed.clone(), self.inbox.clone());
+        let (is_subscribed, inbox) = (self.is_subscribed.clone(), self.rpc.inbox.clone());
         // A proxy may cut a quiet stream. The next use then lists again, and subscribes again.
         tokio::spawn(async move {
             if ended.await.is_ok() {
@@ -166,7 +129,7 @@ impl Connection {
 
     /// Counts the tools as changed after the time for which the server said that they are good.
     fn expire_tools_after(&self, life: Duration) {
-        let changes = self.inbox.tool_changes.clone();
+        let changes = self.rpc.inbox.tool_changes.clone();
         let seen = changes.load(Ordering::Relaxed);
         tokio::spawn(async move {
             tokio::time::sleep(life.max(SHORTEST_LIST_LIFE)).await;
@@ -179,7 +142,7 @@ impl Connection {
         let (mut items, mut cursors) = (Vec::new(), HashSet::new());
         let mut params = json!({});
         while cursors.len() < MAX_PAGES && items.len() <= MAX_LISTED {
-            let mut page = match self.request(method, params, None).await {
+            let mut page = match self.rpc.request(method, params, None).await {
                 Ok(page) => page,
                 Err(error) if error_code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => {
                     return Ok(items);
@@ -204,6 +167,6 @@ impl Connection {
             }
         }
         let what = format!("lists more than {MAX_LISTED} {key}, or {MAX_PAGES} pages of them");
-        Err(self.link.error(Kind::Limit, what))
+        Err(self.rpc.link.error(Kind::Limit, what))
     }
 }

@@ -9,12 +9,13 @@ use rmcp::transport::auth::{
 };
 use url::Url;
 
-use super::Challenge;
+use super::challenge::Challenge;
+use super::issuer;
 use super::saved::Login;
 use crate::config::OAuth;
 use crate::data::error::{Error, Kind, Result};
-use crate::mcp::transport::Link;
-use crate::mcp::transport::remote::{read_body, shown};
+use crate::mcp::link::Link;
+use crate::mcp::response::{read_body, shown};
 use crate::system::http::is_loopback;
 
 const REQUEST_TIME: Duration = Duration::from_secs(30);
@@ -86,6 +87,16 @@ impl Authority {
         })
     }
 
+    /// Call before the configured client is used with an authorization server.
+    pub fn check_issuer(&self, exchange: &Exchange, logged_in_at: Option<String>) -> Result<()> {
+        let Self {
+            server,
+            url,
+            settings,
+        } = self;
+        issuer::check(server, url, settings, &exchange.metadata, logged_in_at)
+    }
+
     fn may_use(&self, endpoint: &Url) -> bool {
         let is_plain_too = self.url.scheme() == "http" && self.url.host() == endpoint.host();
         let is_local = is_loopback(&self.url) && is_loopback(endpoint);
@@ -115,7 +126,7 @@ impl Authority {
         (metadata.issuer.as_ref() == Some(received_issuer)).then_some(metadata)
     }
 
-    /// `None` if only a new login will do.
+    /// `None` if only a new login will do. rmcp sends nothing to another issuer than the login's.
     pub async fn refresh(&self, login: &Login) -> Result<Option<StoredCredentials>> {
         let refresh = async {
             let mut exchange = self.discover(login.challenge.as_deref()).await?;
@@ -155,6 +166,7 @@ impl Authority {
         let client = self.client(scopes.clone())?;
         let exchange = self.discover(challenge.header.as_deref()).await;
         let mut exchange = exchange.map_err(|cause| self.failure(cause))?;
+        self.check_issuer(&exchange, None)?;
         let mut grant = async move || {
             let manager = &mut exchange.manager;
             manager.validate_client_credentials_metadata(&client)?;

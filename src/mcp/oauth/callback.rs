@@ -15,7 +15,7 @@ use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
 use crate::system::http::is_loopback;
 
-const PATIENCE: Duration = Duration::from_secs(600);
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(600);
 /// How long the browser has to take its last page.
 const LAST_PAGE_WAIT: Duration = Duration::from_secs(1);
 
@@ -73,7 +73,7 @@ impl Callback {
             }
             None
         };
-        let parameters = tokio::time::timeout(PATIENCE, genuine).await;
+        let parameters = tokio::time::timeout(LOGIN_TIMEOUT, genuine).await;
         done.cancel();
         if let Some(serving) = serving {
             let _ = tokio::time::timeout(LAST_PAGE_WAIT, serving).await;

@@ -1,8 +1,8 @@
 //! A login on disk: a private file for each server, and a lock beside it.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -14,6 +14,7 @@ use crate::data::digest::Digest;
 use crate::data::error::{Context, Kind, Result};
 use crate::data::secret;
 use crate::system::home;
+use crate::system::wait::{POLL, Wait};
 
 /// A token is renewed this many seconds early, or at half its life if that is later.
 const MARGIN: u64 = 30;
@@ -102,16 +103,10 @@ impl LoginFile {
     }
 
     pub fn save(&self, login: &Login) -> Result<()> {
-        let (folder, path) = (home::create_private(Self::folder()?)?, self.path("json")?);
-        let write = || -> anyhow::Result<()> {
-            // It is made with mode 0600.
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(&serde_json::to_vec(login)?)?;
-            file.as_file().sync_all()?;
-            file.persist(&path)?;
-            Ok(())
-        };
-        write().context(Kind::Auth, || format!("cannot write {}", path.display()))
+        home::create_private(Self::folder()?)?;
+        let json =
+            serde_json::to_vec(login).context(Kind::Auth, || "cannot save the login".into())?;
+        write_private(&self.path("json")?, &json)
     }
 
     /// Whether there was one.
@@ -130,9 +125,26 @@ impl LoginFile {
         let path = self.path("lock")?;
         let failed = || format!("cannot lock {}", path.display());
         let file = File::create(&path).context(Kind::Auth, failed)?;
-        let locked = tokio::task::spawn_blocking(move || file.lock().map(|()| file)).await;
-        locked
-            .context(Kind::Auth, failed)?
-            .context(Kind::Auth, failed)
+        let wait = Wait::new("a login, which another process has locked");
+        loop {
+            match file.try_lock() {
+                Err(TryLockError::WouldBlock) => wait.check()?,
+                locked => return locked.map(|()| file).context(Kind::Auth, failed),
+            }
+            tokio::time::sleep(POLL).await;
+        }
     }
+}
+
+/// Replaces the file whole, with one that only this user can read.
+pub fn write_private(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> anyhow::Result<()> {
+        // It is made with mode 0600.
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(bytes)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().context(Kind::Auth, || format!("cannot write {}", path.display()))
 }

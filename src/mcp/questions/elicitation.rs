@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
 use crate::data::ui::yes_or_no;
-use crate::mcp::{Caller, schema};
+use crate::mcp::Caller;
+use crate::schema;
 
 const TRIES: usize = 3;
 const MAX_FIELDS: usize = 100;

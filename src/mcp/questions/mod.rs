@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::Caller;
-use super::connection::Connection;
+use super::link::Link;
 use crate::config::Server;
 use crate::data::error::{Kind, Result};
 use crate::data::message::JsonMap;
@@ -20,7 +20,7 @@ const SAMPLING: &str = "sampling/createMessage";
 pub type Reply = Result<Value, ErrorData>;
 
 /// The reply to a request that needs neither the person nor the model.
-pub fn routine(request: &Value, server: &Server) -> Option<Reply> {
+pub fn automatic(request: &Value, server: &Server) -> Option<Reply> {
     let not_offered = |why: String| Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, why, None));
     Some(match request["method"].as_str().unwrap_or_default() {
         ELICITATION => return None,
@@ -42,7 +42,7 @@ fn roots(server: &Server) -> Value {
 }
 
 /// The reply to a question that comes outside any tool call.
-pub fn with_nobody_there(request: &Value) -> Reply {
+pub fn outside_a_call(request: &Value) -> Reply {
     match request["method"] == ELICITATION {
         true => Ok(json!({ "action": "cancel" })),
         false => Err(ErrorData::invalid_request("no tool call is waiting", None)),
@@ -55,11 +55,11 @@ pub async fn answer(
     server: &Server,
     caller: Option<&dyn Caller>,
 ) -> Result<Reply> {
-    if let Some(reply) = routine(request, server) {
+    if let Some(reply) = automatic(request, server) {
         return Ok(reply);
     }
     let Some(caller) = caller else {
-        return Ok(with_nobody_there(request));
+        return Ok(outside_a_call(request));
     };
     let params = &request["params"];
     let answered = match request["method"] == ELICITATION {
@@ -81,15 +81,16 @@ pub async fn answer(
 /// The `inputResponses` for some `inputRequests`. These have no way to carry an error.
 pub async fn answer_all(
     requests: &JsonMap,
-    connection: &Connection,
+    server: &Server,
+    link: &Link,
     caller: Option<&dyn Caller>,
 ) -> Result<JsonMap> {
     let mut answers = JsonMap::new();
     for (key, request) in requests {
-        let reply = answer(request, connection.server(), caller).await?;
+        let reply = answer(request, server, caller).await?;
         let result = reply.map_err(|error| {
             let what = format!("asked for what it cannot have: {}", error.message);
-            connection.link.error(Kind::Server, what)
+            link.error(Kind::Server, what)
         })?;
         answers.insert(key.clone(), result);
     }

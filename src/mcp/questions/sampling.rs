@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use crate::data::error::Result;
 use crate::data::message::ChatRequest;
-use crate::mcp::{Caller, prompts};
+use crate::mcp::{Caller, content};
 
 pub async fn answer(params: &Value, caller: &dyn Caller) -> Result<Value> {
     let mut request = ChatRequest {
         system: params["systemPrompt"].as_str().map(str::to_owned),
-        messages: prompts::messages(&params["messages"]),
+        messages: content::messages(&params["messages"]),
         temperature: params["temperature"].as_f64(),
         max_tokens: params["maxTokens"].as_u64(),
         ..ChatRequest::default()

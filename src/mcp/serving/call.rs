@@ -12,9 +12,9 @@ use rmcp::{ErrorData, RoleServer};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::handler::{Outcome, stopping};
 use super::questions::{self, Waiting};
-use super::{Answer, Asked, Call, Update, results};
+use super::request::{Answer, Asked, Call, Update};
+use super::results::{self, Outcome, stopping};
 use crate::data::error::Error;
 use crate::data::secret::redact;
 
@@ -60,7 +60,11 @@ impl Running {
 
     /// Follows the call to its answer, or to a question that its client takes away and comes back
     /// with. The call is cancelled with its request.
-    pub async fn follow(mut self, caller: &Caller, waiting: &Waiting) -> Outcome<CallToolResponse> {
+    pub async fn follow(
+        mut self,
+        caller: &Caller,
+        waiting: &Waiting<Self>,
+    ) -> Outcome<CallToolResponse> {
         let cancel_if_dropped = self.cancel.clone().drop_guard();
         let mut steps = 0;
         let answer = loop {
@@ -90,7 +94,7 @@ impl Running {
 }
 
 impl Caller {
-    /// A client that has gone is noticed by the call's cancellation, so failures to send are let be.
+    /// A client that has gone is noticed by the call's cancellation, so a failed send is ignored.
     async fn report(&self, update: Update, steps: &mut u32) {
         let (Update::Step(text) | Update::Printed(text)) = &update;
         let (text, peer) = (redact(text).into_owned(), &self.context.peer);

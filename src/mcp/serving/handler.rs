@@ -10,14 +10,14 @@ use rmcp::model::{
     SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{RoleServer, ServerHandler};
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::call::{Caller, Running};
-use super::{Request, Service, results};
-
-pub type Outcome<T> = Result<T, ErrorData>;
+use super::request::Request;
+use super::results::{self, Outcome, stopping};
+use super::service::Service;
 
 pub struct Handler {
     service: Service,
@@ -44,10 +44,6 @@ impl Handler {
         changes.mark_unchanged();
         Some(changes)
     }
-}
-
-pub fn stopping<E>(_: E) -> ErrorData {
-    ErrorData::internal_error("the server is stopping", None)
 }
 
 impl ServerHandler for Handler {

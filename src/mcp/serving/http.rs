@@ -14,7 +14,7 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
 use super::handler::Handler;
-use super::{MAX_MESSAGE, Service};
+use super::service::{MAX_MESSAGE, Service};
 use crate::data::digest::Digest;
 use crate::data::error::{Context, Error, Kind, Result};
 

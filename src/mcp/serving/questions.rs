@@ -17,12 +17,11 @@ use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Asked;
-use super::call::Running;
-use super::handler::Outcome;
+use super::results::Outcome;
 use crate::data::secret::redact;
 
 /// After this the question counts as unanswered, and its run halts.
-const PATIENCE: Duration = Duration::from_secs(3600);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(3600);
 const FIELD: &str = "answer";
 
 pub fn can_answer(context: &RequestContext<RoleServer>) -> bool {
@@ -37,21 +36,24 @@ pub fn takes_requests(context: &RequestContext<RoleServer>) -> bool {
 
 pub async fn ask(asked: Asked, context: &RequestContext<RoleServer>) {
     let peer = &context.peer;
-    let result = peer.create_elicitation_with_timeout(form(&asked), Some(PATIENCE));
+    let result = peer.create_elicitation_with_timeout(form(&asked), Some(ANSWER_TIMEOUT));
     if let Ok(result) = result.await {
         pass_on(result, asked);
     }
 }
 
 fn form(asked: &Asked) -> ElicitRequestParams {
-    let schema = match asked.is_yes_or_no {
-        true => json!({ "type": "object", "properties": {} }),
-        false => json!({
-            "type": "object",
-            "properties": { FIELD: { "type": "string" } },
-            "required": [FIELD],
-        }),
+    // Never a form with no fields, which some clients accept without asking anyone.
+    let kind = if asked.is_yes_or_no {
+        "boolean"
+    } else {
+        "string"
     };
+    let schema = json!({
+        "type": "object",
+        "properties": { FIELD: { "type": kind } },
+        "required": [FIELD],
+    });
     ElicitRequestParams::FormElicitationParams {
         meta: None,
         message: redact(&asked.text).into_owned(),
@@ -62,7 +64,9 @@ fn form(asked: &Asked) -> ElicitRequestParams {
 fn pass_on(result: ElicitResult, asked: Asked) {
     let content = result.content.unwrap_or_default();
     let answer = match (result.action, asked.is_yes_or_no) {
-        (ElicitationAction::Accept, true) => Some("yes"),
+        (ElicitationAction::Accept, true) => content[FIELD]
+            .as_bool()
+            .map(|yes| if yes { "yes" } else { "no" }),
         (ElicitationAction::Decline, true) => Some("no"),
         (ElicitationAction::Accept, false) => content[FIELD].as_str(),
         _ => None,
@@ -72,23 +76,32 @@ fn pass_on(result: ElicitResult, asked: Asked) {
     }
 }
 
-struct Kept {
-    running: Running,
+struct Kept<C> {
+    running: C,
     asked: Asked,
     _expiry: AbortOnDropHandle<()>,
 }
 
-/// The calls whose clients have gone off with a question, by a name that cannot be guessed.
-#[derive(Clone, Default)]
-pub struct Waiting(Arc<Mutex<HashMap<Arc<str>, Kept>>>);
+/// The calls that wait for their client to come back with an answer, by an unguessable name.
+pub struct Waiting<C>(Arc<Mutex<HashMap<Arc<str>, Kept<C>>>>);
 
-impl Waiting {
-    pub fn keep(&self, running: Running, asked: Asked) -> InputRequiredResult {
+impl<C> Clone for Waiting<C> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<C: Send + 'static> Waiting<C> {
+    pub fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    pub fn keep(&self, running: C, asked: Asked) -> InputRequiredResult {
         let name = session_id();
         let request = InputRequest::Elicitation(ElicitRequest::new(form(&asked)));
         let (waiting, expired) = (Arc::downgrade(&self.0), name.clone());
         let expiry = tokio::spawn(async move {
-            tokio::time::sleep(PATIENCE).await;
+            tokio::time::sleep(ANSWER_TIMEOUT).await;
             if let Some(waiting) = waiting.upgrade() {
                 waiting.lock().remove(&expired);
             }
@@ -104,7 +117,7 @@ impl Waiting {
     }
 
     /// Gives the call its answer, if `responses` has one.
-    pub fn take(&self, name: &str, responses: Option<InputResponses>) -> Outcome<Running> {
+    pub fn take(&self, name: &str, responses: Option<InputResponses>) -> Outcome<C> {
         let gone = || ErrorData::invalid_params("that question is no longer open", None);
         let kept = self.0.lock().remove(name).ok_or_else(gone)?;
         let response = responses.as_ref().and_then(|given| given.get(FIELD));

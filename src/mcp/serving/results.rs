@@ -1,5 +1,6 @@
 //! Our tools, values and errors in the protocol's forms.
 
+use rmcp::ErrorData;
 use rmcp::model::{CallToolResult, ContentBlock, Tool};
 use serde::Deserialize;
 use serde_json::Value;
@@ -7,6 +8,12 @@ use serde_json::Value;
 use super::Offer;
 use crate::data::error::Error;
 use crate::data::secret;
+
+pub type Outcome<T> = Result<T, ErrorData>;
+
+pub fn stopping<E>(_: E) -> ErrorData {
+    ErrorData::internal_error("the server is stopping", None)
+}
 
 pub fn tool(offer: Offer) -> Tool {
     let input_schema = offer.input_schema.as_object().cloned().unwrap_or_default();

@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio_util::io::StreamReader;
 
 use super::handler::Handler;
-use super::{MAX_MESSAGE, Service};
+use super::service::{MAX_MESSAGE, Service};
 use crate::data::error::{Context, Kind, Result};
 
 /// Serves until stdin closes. Calls that are running then get a few seconds to answer.

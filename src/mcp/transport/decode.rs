@@ -10,7 +10,7 @@ use rmcp::model::{
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
-use super::MAX_MESSAGE_BYTES;
+use crate::mcp::link::MAX_MESSAGE_BYTES;
 
 /// The code of the error that stands in for an answer that is not JSON.
 pub const UNREADABLE: ErrorCode = ErrorCode(-31_999);
@@ -91,9 +91,9 @@ fn request_id(id: &Value) -> Option<RequestId> {
 
 /// Fails the request that `text` answers, if that much can be read, so that it does not wait.
 fn unreadable(text: &str, cause: &serde_json::Error) -> Option<ServerJsonRpcMessage> {
-    let mut outline = Outline::default();
-    let _ = serde_json::Deserializer::from_str(text).deserialize_map(&mut outline);
-    let id = outline.id.filter(|_| outline.is_rpc && outline.is_answer)?;
+    let mut keys = TopLevelKeys::default();
+    let _ = serde_json::Deserializer::from_str(text).deserialize_map(&mut keys);
+    let id = keys.id.filter(|_| keys.is_rpc && keys.is_answer)?;
     let cause = cause.to_string();
     let error = match cause.starts_with("recursion limit") {
         true => ErrorData::new(PAST_LIMIT, "it is nested 128 levels deep or more", None),
@@ -108,8 +108,8 @@ pub fn too_large(request: Option<RequestId>) -> ServerJsonRpcMessage {
 }
 
 /// An answer as text for rmcp to parse. Its result goes as a string, which fits none of rmcp's
-/// types, and which [`result`] opens.
-pub fn sealed(mut answer: ServerJsonRpcMessage) -> String {
+/// types, and which [`result`] unwraps.
+pub fn wrapped(mut answer: ServerJsonRpcMessage) -> String {
     if let ServerJsonRpcMessage::Response(response) = &mut answer
         && let ServerResult::CustomResult(raw) = &mut response.result
     {
@@ -120,23 +120,23 @@ pub fn sealed(mut answer: ServerJsonRpcMessage) -> String {
 
 pub fn result(result: ServerResult) -> Value {
     match result {
-        ServerResult::CustomResult(CustomResult(Value::String(sealed))) => {
-            serde_json::from_str(&sealed).unwrap_or_default()
+        ServerResult::CustomResult(CustomResult(Value::String(wrapped))) => {
+            serde_json::from_str(&wrapped).unwrap_or_default()
         }
         ServerResult::CustomResult(raw) => raw.0,
         typed => serde_json::to_value(typed).unwrap_or_default(),
     }
 }
 
-/// A message's top-level keys, as far as they can be read.
+/// What can be read of a message that is not valid JSON.
 #[derive(Default)]
-struct Outline {
+struct TopLevelKeys {
     id: Option<RequestId>,
     is_rpc: bool,
     is_answer: bool,
 }
 
-impl<'de> Visitor<'de> for &mut Outline {
+impl<'de> Visitor<'de> for &mut TopLevelKeys {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -11,9 +11,12 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use url::Url;
 
-use super::remote::{EVENT_STREAM, Events, Remote, is_event_stream, read_events, shown};
-use super::{Link, Ticket, decode, deliver};
+use super::decode;
+use super::remote::{EVENT_STREAM, Events, Remote, is_event_stream, read_events};
+use super::ticket::{Ticket, deliver};
 use crate::data::error::{Error, Kind, Result};
+use crate::mcp::link::{Link, not_sent};
+use crate::mcp::response::shown;
 
 pub struct LegacySse {
     remote: Arc<Remote>,
@@ -81,10 +84,13 @@ impl Transport<RoleClient> for LegacySse {
             if response.status().is_success() {
                 return Ok(());
             }
-            if response.status() == StatusCode::NOT_FOUND {
+            let lost_session = response.status() == StatusCode::NOT_FOUND;
+            let failure = remote.failure(&link, response).await;
+            if lost_session {
                 link.mark_broken();
+                return Err(not_sent(failure));
             }
-            Err(remote.failure(&link, response).await)
+            Err(failure)
         })
     }
 

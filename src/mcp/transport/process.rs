@@ -1,4 +1,4 @@
-//! A server's process: its stderr, its end, and that nothing it started outlives us.
+//! A server's process: collects its stderr, and stops it and its children when we exit.
 
 use std::collections::VecDeque;
 use std::process::{ExitStatus, Stdio};
@@ -13,13 +13,13 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::data::ui::Event;
-use crate::mcp::Shared;
+use crate::mcp::shared::Shared;
 
 /// How long a server has to exit once its stdin is closed, and then once it is sent SIGTERM.
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(250);
 const GRACE_AFTER_SIGTERM: Duration = Duration::from_secs(1);
 /// How long to wait for the exit status and stderr of a server whose stdout has closed.
-const LAST_WORDS_WAIT: Duration = Duration::from_millis(500);
+const EXIT_STATUS_WAIT: Duration = Duration::from_millis(500);
 const TAIL_LINES: usize = 12;
 const MAX_STDERR_LINE_BYTES: u64 = 16 << 10;
 const SHOWN_LINE_CHARS: usize = 400;
@@ -118,8 +118,8 @@ impl Process {
     }
 
     /// How it ended, to follow the server's name. For when its stdout has closed.
-    pub async fn last_words(&mut self) -> String {
-        let _ = timeout(LAST_WORDS_WAIT, async {
+    pub async fn describe_exit(&mut self) -> String {
+        let _ = timeout(EXIT_STATUS_WAIT, async {
             let _ = self.status.changed().await;
             self.stderr_closed.cancelled().await;
         })

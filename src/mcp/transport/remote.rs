@@ -1,11 +1,11 @@
 //! HTTP as both remote transports need it: headers, tokens, and what a failure says of a request.
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use reqwest::redirect::Policy;
 use reqwest::{RequestBuilder, Response};
@@ -14,10 +14,12 @@ use tokio_util::task::TaskTracker;
 use url::Url;
 
 use super::events::{Event, Parser};
-use super::{Link, MAX_MESSAGE_BYTES};
 use crate::config::OAuth;
 use crate::data::error::{Context, Error, Kind, Result};
+use crate::mcp::link::{Link, MAX_MESSAGE_BYTES};
 use crate::mcp::oauth::{Challenge, Tokens};
+use crate::mcp::response::{lost, read_body, root_cause, shown};
+use crate::system::http::retry_after;
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 pub const JSON_OR_EVENTS: &str = "application/json, text/event-stream";
@@ -30,11 +32,6 @@ pub struct Remote {
     headers: HeaderMap,
     /// `None` if the configuration has an `Authorization` header of its own.
     pub tokens: Option<Tokens>,
-}
-
-/// A URL without its user, query and fragment, which may be secrets.
-pub fn shown(url: &Url) -> String {
-    format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 
 impl Remote {
@@ -137,7 +134,7 @@ impl Remote {
 
     /// The error for a response whose status is not a success.
     pub async fn failure(&self, link: &Link, response: Response) -> Error {
-        let (status, wait) = (response.status(), retry_after(&response));
+        let (status, wait) = (response.status(), retry_after(response.headers()));
         let body = read_body(link, response).await.unwrap_or_default();
         let mut error = self.status_error(link, status, &body);
         error.retry_after = wait;
@@ -154,6 +151,7 @@ impl Remote {
         let mut error = link.error(kind, what + self.excerpt(body).as_str());
         error.status = Some(status.as_u16());
         error.transient = matches!(status.as_u16(), 429 | 502..=504);
+        error.may_have_run = !matches!(status.as_u16(), 401 | 403 | 429);
         // A gateway's 5xx or time-out may come after the server has acted.
         error.unanswered = status.is_server_error() || matches!(status.as_u16(), 408 | 499);
         if status.is_redirection() {
@@ -194,42 +192,9 @@ pub fn header<'a>(response: &'a Response, name: &str) -> Option<&'a str> {
     response.headers().get(name)?.to_str().ok()
 }
 
-fn retry_after(response: &Response) -> Option<Duration> {
-    let text = header(response, RETRY_AFTER.as_str())?;
-    let until = |date: SystemTime| date.duration_since(SystemTime::now()).ok();
-    let seconds = text.parse().ok().map(Duration::from_secs);
-    seconds.or_else(|| until(httpdate::parse_http_date(text).ok()?))
-}
-
 pub fn is_event_stream(response: &Response) -> bool {
     let content_type = header(response, CONTENT_TYPE.as_str()).unwrap_or_default();
     content_type.to_ascii_lowercase().starts_with(EVENT_STREAM)
-}
-
-/// The outer layers of reqwest's errors hold the URL, and say little else.
-fn root_cause(error: reqwest::Error) -> String {
-    let error = anyhow::Error::from(error.without_url());
-    error.root_cause().to_string()
-}
-
-fn lost(link: &Link, cause: reqwest::Error) -> Error {
-    let what = format!("dropped the connection: {}", root_cause(cause));
-    link.error(Kind::Connection, what).mark_unanswered()
-}
-
-pub async fn read_body(link: &Link, mut response: Response) -> Result<String> {
-    let too_large = || Err(link.too_large().mark_unanswered());
-    if response.content_length() > Some(MAX_MESSAGE_BYTES as u64) {
-        return too_large();
-    }
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|e| lost(link, e))? {
-        if body.len() + chunk.len() > MAX_MESSAGE_BYTES {
-            return too_large();
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(String::from_utf8_lossy(&body).into_owned())
 }
 
 pub type Events = BoxStream<'static, Result<Event>>;

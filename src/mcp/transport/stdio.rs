@@ -9,12 +9,14 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
 
+use super::decode;
 use super::process::Process;
 pub use super::process::Stderr;
-use super::{Link, MAX_MESSAGE_BYTES, Ticket, decode, deliver};
+use super::ticket::{Ticket, deliver};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::Event;
-use crate::mcp::Shared;
+use crate::mcp::link::{Link, MAX_MESSAGE_BYTES};
+use crate::mcp::shared::Shared;
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
 
@@ -66,8 +68,8 @@ impl Stdio {
         }
         if read.is_err() || self.line.is_empty() {
             self.link.mark_broken();
-            let last_words = self.process.last_words().await;
-            return Err(self.link.error(Kind::Server, last_words));
+            let exit = self.process.describe_exit().await;
+            return Err(self.link.error(Kind::Server, exit));
         }
         Ok(())
     }

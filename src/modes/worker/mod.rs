@@ -10,43 +10,34 @@ use futures::future::try_join_all;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+pub use session::Setting;
 use sessions::Sessions;
 
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
-use crate::host::{self, Host};
-use crate::script::Engine;
-use crate::system::signal::{CtrlC, first_termination};
+use crate::system::signal::CtrlC;
 use crate::temporal::{Ending, Lease, Order, Temporal};
 
 /// Requests for a row that wait at the server at once.
 const POLLERS: u32 = 4;
 /// A row that takes down each worker that runs it must not go round for ever.
-const MOST_MOVES: u32 = 20;
-
-/// What the command gives a worker to work with.
-pub struct Setting {
-    pub engine: Engine,
-    pub ui: Arc<dyn Ui>,
-    /// Makes a host with this machine's servers and models.
-    pub host: Box<dyn Fn(host::Settings) -> Result<Arc<Host>>>,
-}
+const MAX_MOVES: u32 = 20;
 
 struct Worker {
     temporal: Temporal,
     sessions: Rc<Sessions>,
     ui: Arc<dyn Ui>,
-    places: Arc<Semaphore>,
+    slots: Arc<Semaphore>,
     stopping: CancellationToken,
 }
 
-/// Works on `jobs` rows at once until Ctrl-C or SIGTERM, and gives the exit code.
+/// Works on `jobs` rows at once until a signal, and gives the exit code.
 pub async fn run(temporal: Temporal, jobs: u32, setting: Setting) -> Result<u8> {
     let worker = Rc::new(Worker {
         ui: setting.ui.clone(),
         sessions: Rc::new(Sessions::new(temporal.clone(), setting)),
         temporal,
-        places: Arc::new(Semaphore::new(jobs as usize)),
+        slots: Arc::new(Semaphore::new(jobs as usize)),
         stopping: CancellationToken::new(),
     });
     let temporal = &worker.temporal;
@@ -59,7 +50,6 @@ pub async fn run(temporal: Temporal, jobs: u32, setting: Setting) -> Result<u8> 
         let taken = tokio::select! {
             Err(failure) = pollers => Err(failure),
             () = ctrl_c.pressed() => Ok(Error::interrupted().exit_code()),
-            code = first_termination() => Ok(code),
         };
         drop(ctrl_c);
         worker.stopping.cancel();
@@ -67,7 +57,7 @@ pub async fn run(temporal: Temporal, jobs: u32, setting: Setting) -> Result<u8> 
         if taken.is_ok() {
             worker.ui.show(Event::Notice(notice));
         }
-        drop(worker.places.acquire_many(jobs).await);
+        drop(worker.slots.acquire_many(jobs).await);
         taken
     };
     temporal.run_workflows_during(work).await
@@ -75,23 +65,22 @@ pub async fn run(temporal: Temporal, jobs: u32, setting: Setting) -> Result<u8> 
 
 impl Worker {
     async fn take_rows(self: &Rc<Self>) -> Result<()> {
-        while let Ok(place) = self.places.clone().acquire_owned().await {
+        while let Ok(slot) = self.slots.clone().acquire_owned().await {
             let (lease, order) = self.temporal.take_row(&self.stopping).await?;
             let worker = self.clone();
             tokio::task::spawn_local(async move {
-                if let Err(error) = worker.see_through(lease, order).await {
+                if let Err(error) = worker.run_row(lease, order).await {
                     worker.ui.show(Event::Warning(&error.to_string()));
                 }
-                drop(place);
+                drop(slot);
             });
         }
         Ok(())
     }
 
-    async fn see_through(&self, lease: Lease, order: Order) -> Result<()> {
-        if lease.moves() >= MOST_MOVES {
-            let message =
-                format!("{MOST_MOVES} workers in turn took the row and did not finish it");
+    async fn run_row(&self, lease: Lease, order: Order) -> Result<()> {
+        if lease.moves() >= MAX_MOVES {
+            let message = format!("{MAX_MOVES} workers in turn took the row and did not finish it");
             let ending = Ending::failed(order.submission, Error::new(Kind::Limit, message));
             return lease.deliver(ending).await;
         }

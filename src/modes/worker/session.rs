@@ -8,18 +8,25 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
-use super::Setting;
 use crate::data::effect::timestamp;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
 use crate::host::{self, Budget, Host, Setup, Steering};
 use crate::modes::batch::too_many_errors;
 use crate::run;
-use crate::script::{Inputs, Script};
+use crate::script::{Engine, Inputs, Script};
 use crate::temporal::{Ending, Lease, Order, Report, Temporal, Terms, unique};
 
-/// No row starts on news older than this, which bounds how far a limit is overshot.
+/// No row starts on totals older than this, which bounds how far a limit is overshot.
 const STALE: Duration = Duration::from_secs(3);
+
+/// What the command gives a worker to work with.
+pub struct Setting {
+    pub engine: Engine,
+    pub ui: Arc<dyn Ui>,
+    /// Makes a host with this machine's servers and models.
+    pub host: Box<dyn Fn(host::Settings) -> Result<Arc<Host>>>,
+}
 
 pub struct Session {
     temporal: Temporal,
@@ -123,7 +130,7 @@ impl Session {
         let stopped = error.is_some_and(|error| self.host.is_drain(error));
         if error.is_some_and(|error| !error.stops_run()) {
             self.failed.update(|failed| failed + 1);
-            self.heed_max_errors();
+            self.check_max_errors();
         }
         Ending {
             submission,
@@ -160,7 +167,7 @@ impl Session {
                     .into_iter()
                     .for_each(|reason| self.host.drain(reason));
                 self.failed_elsewhere.set(others.failed);
-                self.heed_max_errors();
+                self.check_max_errors();
                 self.share_rate(others.at_work + 1);
             }
             Ok(None) => self.host.drain(closed()),
@@ -169,7 +176,7 @@ impl Session {
         self.last_report.set(Some(Instant::now()));
     }
 
-    fn heed_max_errors(&self) {
+    fn check_max_errors(&self) {
         let failed = self.failed.get() + self.failed_elsewhere.get();
         if let Some(reason) = too_many_errors(failed, self.terms.max_errors) {
             self.host.drain(reason);

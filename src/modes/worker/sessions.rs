@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Mutex;
 
-use super::Setting;
-use super::session::{Session, closed};
+use super::session::{Session, Setting, closed};
 use crate::data::error::Result;
 use crate::temporal::{Ending, Lease, Order, Temporal};
 
@@ -65,12 +64,12 @@ impl Sessions {
             terms,
         )?);
         by_batch.insert(order.batch.clone(), session.clone());
-        tokio::task::spawn_local(self.clone().tend(session.clone()));
+        tokio::task::spawn_local(self.clone().report_until_idle(session.clone()));
         Ok(Some(session))
     }
 
     /// Reports while there are rows, and ends the session when there are no more.
-    async fn tend(self: Rc<Self>, session: Rc<Session>) {
+    async fn report_until_idle(self: Rc<Self>, session: Rc<Session>) {
         let mut reported = Instant::now();
         loop {
             tokio::time::sleep(BETWEEN_REPORTS).await;

@@ -4,6 +4,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::time::Duration;
 
 use nix::sys::termios::{FlushArg, LocalFlags, SetArg, Termios, tcflush, tcgetattr, tcsetattr};
+use nix::unistd::{getpgrp, tcgetpgrp};
 use parking_lot::Mutex;
 
 const PATH: &str = "/dev/tty";
@@ -15,11 +16,11 @@ const BRACKETED_PASTE_OFF: &str = "\x1b[?2004l";
 static SAVED: Mutex<Option<(File, Termios, &str)>> = Mutex::new(None);
 
 /// Gives the terminal's mode, to change.
-fn save(parting: &'static str) -> Option<(File, Termios)> {
+fn save(on_restore: &'static str) -> Option<(File, Termios)> {
     restore();
     let tty = File::options().read(true).write(true).open(PATH).ok()?;
     let mode = tcgetattr(&tty).ok()?;
-    *SAVED.lock() = Some((tty.try_clone().ok()?, mode.clone(), parting));
+    *SAVED.lock() = Some((tty.try_clone().ok()?, mode.clone(), on_restore));
     Some((tty, mode))
 }
 
@@ -41,9 +42,9 @@ pub fn mute() {
 }
 
 pub fn restore() {
-    if let Some((mut tty, mode, parting)) = SAVED.lock().take() {
+    if let Some((mut tty, mode, on_restore)) = SAVED.lock().take() {
         let _ = tcsetattr(&tty, SetArg::TCSANOW, &mode);
-        let _ = tty.write_all(parting.as_bytes());
+        let _ = tty.write_all(on_restore.as_bytes());
     }
 }
 
@@ -58,10 +59,15 @@ pub struct Tty {
 }
 
 impl Tty {
+    /// `None` if nobody is there: with no terminal, in the background, or under `nohup`.
     pub fn open(echo: bool) -> Option<Self> {
         let mut options = File::options();
         let input = options.read(true).custom_flags(nix::libc::O_NONBLOCK);
         let input = input.open(PATH).ok()?;
+        let is_in_background = tcgetpgrp(&input).is_ok_and(|group| group != getpgrp());
+        if is_in_background || crate::system::signal::is_under_nohup() {
+            return None;
+        }
         let output = File::options().write(true).open(PATH).ok()?;
         let before = tcgetattr(&input).ok()?;
         let mut mode = before.clone();

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{look, with_probe};
-use crate::support::Project;
 use crate::support::model::{MockModel, text};
+use crate::support::{Project, Ran};
 
 #[test]
 fn values_are_read_as_they_were_meant() {
@@ -83,4 +83,35 @@ fn the_file_can_name_the_model() {
 fn a_virtual_environment_of_that_name_is_passed_over() {
     let project = Project::script("1").file(".env/pyvenv.cfg", "");
     assert_eq!(project.run(&["main.rhai"]).prints("1\n").stderr, "");
+}
+
+/// Without the `MCP_RUN_HOME` that every other test has in its environment.
+fn without_home(project: &Project, commands: &str) -> Ran {
+    project.shell(&format!("unset MCP_RUN_HOME; {commands}"))
+}
+
+#[test]
+fn the_data_folder_can_be_named_there() {
+    let project = Project::script("1").file(".env", "MCP_RUN_HOME=state");
+    let ran = without_home(&project, "mcp-run main.rhai; mcp-run runs");
+    ran.exits(0).stdout_has("main.rhai");
+    assert!(project.path("state/store.sqlite").exists());
+    assert!(!project.path("user").exists());
+}
+
+#[test]
+fn a_journal_in_the_default_folder_is_not_left_behind() {
+    let project = Project::script(r#"user.ask("Who?")"#);
+    without_home(&project, "mcp-run main.rhai").exits(3);
+    project.write(".env", "MCP_RUN_HOME=state");
+    let resumed = without_home(&project, "mcp-run resume --answer Ada");
+    resumed
+        .prints("Ada\n")
+        .stderr_has("MCP_RUN_HOME in .env is not used");
+
+    project
+        .shell("MCP_RUN_HOME=state mcp-run main.rhai")
+        .exits(3);
+    let resumed = without_home(&project, "mcp-run resume --answer Bo").prints("Bo\n");
+    assert!(!resumed.stderr.contains("not used"));
 }

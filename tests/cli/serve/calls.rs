@@ -142,6 +142,30 @@ fn questions_go_to_a_client_that_has_forms() {
 }
 
 #[test]
+fn a_confirmation_needs_its_one_boolean() {
+    let project = Project::script(r#"user.confirm("Sure?")"#);
+    for (content, says) in [
+        (json!({ "answer": true }), "true"),
+        (json!({ "answer": false }), "false"),
+        (json!({}), "mcp-run resume"),
+    ] {
+        let mut client = with_forms(&project);
+        let id = client.begin_call("main", json!({}));
+        let asked = client.wait_for(|message| message["params"]["message"] == "Sure?");
+        let form = &asked["params"]["requestedSchema"];
+        assert_eq!(
+            form["properties"],
+            json!({ "answer": { "type": "boolean" } })
+        );
+        assert_eq!(form["required"], json!(["answer"]));
+        let result = json!({ "action": "accept", "content": content });
+        client.send(json!({ "id": asked["id"], "result": result }));
+        let answer = client.answer(id);
+        assert!(answer["content"].to_string().contains(says), "{answer}");
+    }
+}
+
+#[test]
 fn questions_reach_the_person_at_another_mcp_run() {
     let project = Project::script(r#"mcp.call("asking", #{}).text"#).file("asking.rhai", ASKING);
     let mut pty = Pty::start(project.command(&["main.rhai", "--server", "asking.rhai"]));

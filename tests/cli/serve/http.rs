@@ -79,6 +79,19 @@ fn a_token_that_is_set_is_required() {
 }
 
 #[test]
+fn a_token_in_dotenv_is_required_too() {
+    let project = Project::script("1").file(".env", format!("MCP_RUN_TOKEN={TOKEN}"));
+    for served in ["--math", "main.rhai"] {
+        let (_server, url) = serve_http(&project, &[served]);
+        assert_eq!(status(&url, &[]), 401);
+        assert_eq!(
+            status(&url, &[&format!("Authorization: Bearer {TOKEN}")]),
+            200
+        );
+    }
+}
+
+#[test]
 fn any_other_address_is_refused_without_a_token() {
     for project in [Project::new(), Project::new().env("MCP_RUN_TOKEN", " ")] {
         let ran = project.run(&["serve", "--math", "--http", "0.0.0.0:0"]);

@@ -254,3 +254,46 @@ fn client_credentials_need_nobody() {
         .stderr_has("invalid_client")
         .stderr_has("`oauth` block");
 }
+
+#[test]
+fn a_client_secret_goes_to_one_issuer_unless_the_entry_names_another() {
+    let block = json!({ "grant": "client_credentials", "client_id": "job", "client_secret": "the-client-secret" });
+    let stage = guarded(json!({}), json!({ "oauth": block }));
+    stage.call().exits(0);
+    visit(&stage.url().replace("/mcp", "/move"));
+    stage
+        .call()
+        .exits(1)
+        .stderr_has("/other")
+        .stderr_has("`issuer`");
+    assert_eq!(stage.received("client_credentials").len(), 1);
+
+    let mut config: Value = serde_json::from_str(&stage.project.read("mcp.json")).unwrap();
+    config["mcpServers"]["s"]["oauth"]["issuer"] = stage.url().replace("/mcp", "/other").into();
+    stage.project.write("mcp.json", config.to_string());
+    stage.call().prints("send ran\n");
+}
+
+#[test]
+fn neither_a_refresh_nor_a_login_takes_the_secret_to_another_issuer() {
+    let block = json!({ "client_id": "ours", "client_secret": "of-our-own" });
+    let stage = guarded(json!({}), json!({ "oauth": block }));
+    stage.log_in().exits(0);
+    visit(&stage.url().replace("/mcp", "/move"));
+    stage.revoke("access");
+    stage.call().exits(1).stderr_has("`mcp-run login s`");
+    stage
+        .start_login()
+        .wait()
+        .exits(1)
+        .stderr_has("nothing was sent there");
+    // A login of an earlier release has no such note, but names its issuer.
+    std::fs::remove_dir_all(stage.project.path("home/issuers")).unwrap();
+    stage
+        .start_login()
+        .wait()
+        .exits(1)
+        .stderr_has("nothing was sent there");
+    assert!(stage.received("refresh_token").is_empty());
+    assert_eq!(stage.received("authorization_code").len(), 1);
+}

@@ -4,7 +4,9 @@ mod cases;
 mod login;
 mod manual;
 mod processes;
+mod proof;
 mod terminal;
+mod time;
 
 use serde_json::{Value, json};
 

@@ -2,11 +2,12 @@
 
 use std::fs;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
@@ -123,9 +124,27 @@ impl Project {
     /// Runs commands as the manual shows them.
     #[track_caller]
     pub fn shell(&self, commands: &str) -> Ran {
+        self.spawn_shell(commands).wait()
+    }
+
+    pub fn spawn_shell(&self, commands: &str) -> Running {
         let mut shell = self.program("sh");
         shell.args(["-ec", commands]);
-        Running::start(shell).wait()
+        Running::start(shell)
+    }
+}
+
+/// Keeps questions off the developer's terminal, and lets signals through even if the tests were
+/// started to ignore them.
+pub fn in_new_session(command: &mut Command) {
+    // SAFETY: `setsid` and `signal` are async-signal-safe, and no handler is installed.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
+                nix::sys::signal::signal(signal, SigHandler::SigDfl)?;
+            }
+            Ok(nix::unistd::setsid().map(drop)?)
+        });
     }
 }
 
@@ -142,12 +161,7 @@ impl Running {
             .stdin(Stdio::piped())
             .stdout(stdout.as_file().try_clone().unwrap())
             .stderr(stderr.as_file().try_clone().unwrap());
-        // SAFETY: `setsid` is async-signal-safe. It keeps questions off the developer's terminal.
-        unsafe {
-            std::os::unix::process::CommandExt::pre_exec(&mut command, || {
-                Ok(nix::unistd::setsid().map(drop)?)
-            });
-        }
+        in_new_session(&mut command);
         Self {
             child: command.spawn().unwrap(),
             stdout,

@@ -11,7 +11,7 @@ use nix::libc;
 use nix::pty::{Winsize, openpty};
 use nix::sys::signal::{Signal, kill};
 use nix::sys::termios::{LocalFlags, tcgetattr};
-use nix::unistd::{Pid, setsid};
+use nix::unistd::Pid;
 
 use super::wait_until;
 
@@ -60,10 +60,10 @@ impl Pty {
             .stdin(stdin.unwrap_or_else(terminal))
             .stdout(terminal())
             .stderr(terminal());
-        // SAFETY: `setsid` and `ioctl` are async-signal-safe, and stderr is the terminal by now.
+        super::project::in_new_session(&mut command);
+        // SAFETY: `ioctl` is async-signal-safe, and stderr is the terminal by now.
         unsafe {
             command.pre_exec(|| {
-                setsid()?;
                 nix::errno::Errno::result(libc::ioctl(2, libc::TIOCSCTTY as _, 0))?;
                 Ok(())
             });

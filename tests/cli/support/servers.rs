@@ -52,6 +52,13 @@ pub fn python_sdk() -> Value {
     json!({ "command": installed("venv/bin/python"), "args": [script] })
 }
 
+/// `tests/servers/typescript_sdk.cjs`, whose tool appends to `log`.
+pub fn typescript_sdk(log: &str) -> Value {
+    let script = repository("tests/servers/typescript_sdk.cjs");
+    let env = json!({ "NODE_PATH": installed("node_modules") });
+    json!({ "command": "node", "args": [script, log], "env": env })
+}
+
 fn plain_python(script: &str, args: &[Value]) -> Value {
     let script = repository("tests/servers").join(script);
     let args = [&[json!("-BS"), json!("-Xutf8"), json!(script)], args].concat();

@@ -1,10 +1,12 @@
 //! What a person sees and types.
 
 mod attachments;
+mod blocked;
 mod chat;
 mod output;
 mod questions;
 mod sessions;
+mod signals;
 mod streaming;
 
 use serde_json::json;

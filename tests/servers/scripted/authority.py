@@ -3,7 +3,7 @@
 A plan's `oauth` may have `metadata` (fields to replace; null removes one), `life` (a token's, in
 seconds), `refresh_seconds` (how long a refresh takes), `scopes` (by tool, the one that it needs) and
 `redirect` (what the browser brings back in place of a code).
-Fetching `/revoke/access` or `/revoke/all` ends the tokens so far.
+Fetching `/revoke/access` or `/revoke/all` ends the tokens so far. After `/move` it names another issuer.
 """
 
 import base64
@@ -27,6 +27,7 @@ def as_json(status: int, **fields: object) -> Reply:
 class Authority:
     def __init__(self, scripted: Server, origin: str) -> None:
         self.scripted, self.origin, self.settings = scripted, origin, scripted.plan["oauth"]
+        self.issuer = origin
         self.codes: dict[str, Json] = {}
         self.access: dict[str, str] = {}
         self.refresh: dict[str, str] = {}
@@ -36,8 +37,11 @@ class Authority:
         url = urlsplit(target)
         match url.path:
             case "/.well-known/oauth-protected-resource":
-                return as_json(200, resource=self.origin, authorization_servers=[self.origin])
-            case "/.well-known/oauth-authorization-server":
+                return as_json(200, resource=self.origin, authorization_servers=[self.issuer])
+            case "/move":
+                self.issuer = f"{self.origin}/other"
+                return as_json(200)
+            case "/.well-known/oauth-authorization-server" | "/.well-known/oauth-authorization-server/other":
                 return as_json(200, **self.metadata())
             case "/register":
                 asked = json.loads(body)
@@ -56,7 +60,7 @@ class Authority:
 
     def metadata(self) -> Json:
         fields = {
-            "issuer": self.origin,
+            "issuer": self.issuer,
             "authorization_endpoint": f"{self.origin}/authorize",
             "token_endpoint": f"{self.origin}/token",
             "registration_endpoint": f"{self.origin}/register",

@@ -160,6 +160,11 @@ class Server:
                     print(text, file=sys.stderr, flush=True)
                 case {"sleep": seconds}:
                     time.sleep(seconds)
+                case {"block": seconds}:  # Unlike `sleep`, this holds up the next message on stdio.
+                    time.sleep(seconds)
+                case {"until": name}:
+                    while not (self.log.parent / name).exists():
+                        time.sleep(0.01)
                 case {"ignore": name}:
                     signal.signal(signal.Signals[name], signal.SIG_IGN)
                 case {"exit": code}:
@@ -168,6 +173,8 @@ class Server:
                     channel.close()
                 case {"hold": True}:
                     channel.hold()
+                case {"status": status, "body": dict(body)}:
+                    channel.respond(status, json.dumps(body))
                 case {"status": status}:
                     channel.respond(status, step.get("body", ""), step.get("headers"))
                 case _:

@@ -3,13 +3,12 @@
 
 mod reader;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::BoxStream;
 use http::header::ACCEPT;
-use http::{HeaderName, HeaderValue, Method, StatusCode};
+use http::{Method, StatusCode};
 use reqwest::{RequestBuilder, Response};
 use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
@@ -20,23 +19,23 @@ use rmcp::transport::streamable_http_client::{
 use sse_stream::Sse;
 use tokio_util::sync::CancellationToken;
 
-use reader::{Reader, from_stream};
+use reader::{Headers, Reader, from_stream};
 
-use super::remote::{
-    EVENT_STREAM, JSON_OR_EVENTS, Remote, header, is_event_stream, read_body, read_events, shown,
-};
-use super::{Link, Ticket, deliver};
+use super::remote::{EVENT_STREAM, JSON_OR_EVENTS, Remote, header, is_event_stream, read_events};
+use super::ticket::{Ticket, deliver};
 use crate::data::error::{Error, Kind, Result};
+use crate::mcp::link::{Link, not_sent};
+use crate::mcp::response::{read_body, shown};
 
 const SESSION: &str = "mcp-session-id";
 /// Each may need a socket. Further requests wait their turn.
 const MAX_REQUESTS_AT_ONCE: usize = 4096;
 const MAX_RECONNECTS: usize = 3;
-/// How long to wait for what only tidies up: the end of an answered stream, or of the session.
-const TIDY_UP_WAIT: Duration = Duration::from_millis(500);
+const END_SESSION_WAIT: Duration = Duration::from_millis(500);
 const LISTENING_WAIT: Duration = Duration::from_millis(500);
+/// The codes with which the SDKs' transports refuse a session that they do not know.
+const SESSION_ERRORS: [i32; 2] = [-32_000, -32_001];
 
-type Headers = HashMap<HeaderName, HeaderValue>;
 type Failure = StreamableHttpError<Error>;
 
 #[derive(Clone)]
@@ -123,18 +122,28 @@ impl Requests {
             return Err(self.remote.failure(&self.link, response).await);
         }
         let body = read_body(&self.link, response).await.unwrap_or_default();
+        let answer = match Reader::default().answer_in(&body) {
+            Some(ServerJsonRpcMessage::Error(error)) if id.is_some() && error.id.as_ref() == id => {
+                Some(error)
+            }
+            _ => None,
+        };
         // The specification says 404. Many servers copy an example that says 400.
         let lost_session = status == StatusCode::NOT_FOUND
             || status == StatusCode::BAD_REQUEST && body.to_lowercase().contains("session id");
-        if in_session && lost_session {
+        let lost_session = in_session && lost_session;
+        if lost_session {
             self.link.mark_broken();
-        } else if let Some(ServerJsonRpcMessage::Error(error)) = Reader::default().answer_in(&body)
-            && id.is_some()
-            && error.id.as_ref() == id
-        {
-            return Ok(Posted::Json(ServerJsonRpcMessage::Error(error), None));
         }
-        Err(self.remote.status_error(&self.link, status, &body))
+        let failure = self.remote.status_error(&self.link, status, &body);
+        match answer {
+            // A tool's own error may have that status and those words too.
+            Some(answer) if !(lost_session && SESSION_ERRORS.contains(&answer.error.code.0)) => {
+                Ok(Posted::Json(ServerJsonRpcMessage::Error(answer), None))
+            }
+            _ if lost_session => Err(not_sent(failure)),
+            _ => Err(failure),
+        }
     }
 }
 
@@ -170,7 +179,8 @@ impl StreamableHttpClient for Requests {
     ) -> Result<(), Failure> {
         if !self.link.is_broken() {
             let request = self.request(Method::DELETE, Some(&session), headers);
-            let _ = tokio::time::timeout(TIDY_UP_WAIT, self.remote.send(&self.link, request)).await;
+            let _ =
+                tokio::time::timeout(END_SESSION_WAIT, self.remote.send(&self.link, request)).await;
         }
         Ok(())
     }

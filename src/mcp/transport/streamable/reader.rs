@@ -1,19 +1,27 @@
 //! From the body of a response to what rmcp's transport takes, with nothing lost on the way.
 
+use std::collections::HashMap;
+use std::time::Duration;
+
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use http::HeaderName;
+use http::{HeaderName, HeaderValue};
 use rmcp::model::{
     ClientJsonRpcMessage, CustomResult, InitializeResult, RequestId, ServerJsonRpcMessage,
     ServerResult,
 };
+use rmcp::transport::streamable_http_client::StreamableHttpPostResponse as Posted;
 use sse_stream::Sse;
 
-use super::{Headers, Posted, TIDY_UP_WAIT};
 use crate::data::error::{Kind, Result};
 use crate::mcp::transport::decode;
 use crate::mcp::transport::events::Event;
 use crate::mcp::transport::remote::Events;
+
+/// How long to wait for the end of a stream that has given its answer.
+const DRAIN_WAIT: Duration = Duration::from_millis(500);
+
+pub type Headers = HashMap<HeaderName, HeaderValue>;
 
 /// Most streams hold the answer and nothing else, and are read here. The others are left to rmcp.
 pub async fn from_stream(
@@ -39,7 +47,7 @@ pub async fn from_stream(
     if let Some(answer) = text.and_then(|text| reader.answer_in(text)) {
         // A connection is used again only if its response is read to the end.
         let drain = async move { while let Ok(Some(_)) = events.try_next().await {} };
-        tokio::spawn(tokio::time::timeout(TIDY_UP_WAIT, drain));
+        tokio::spawn(tokio::time::timeout(DRAIN_WAIT, drain));
         return Ok(Posted::Json(answer, session));
     }
     let read = stream::iter([resume_from].into_iter().chain(first).map(Ok));
@@ -97,7 +105,7 @@ impl Reader {
                 Ok(event) => reader.as_ref().map(|reader| reader.convert(event)),
                 Err(error) if error.kind == Kind::Limit => reader.take().map(|reader| {
                     let failure = decode::too_large(reader.request);
-                    Sse::default().data(decode::sealed(failure))
+                    Sse::default().data(decode::wrapped(failure))
                 }),
                 Err(_) => None,
             })
@@ -109,7 +117,7 @@ impl Reader {
         let answer = event.message().and_then(|text| self.answer_in(text));
         Sse {
             event: event.name,
-            data: answer.map(decode::sealed).or(event.data),
+            data: answer.map(decode::wrapped).or(event.data),
             id: event.id,
             retry: event.retry,
         }

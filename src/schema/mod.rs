@@ -1,8 +1,16 @@
-//! A call's arguments against the tool's schema: coerced where the schema leaves no doubt, then
+//! A tool's arguments against its JSON Schema: fitted where the schema leaves no doubt, then
 //! checked.
 
+pub mod fit;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use jsonschema::Validator;
+use parking_lot::Mutex;
 use serde_json::Value;
+
+use fit::{alternatives, is_of_type, types};
 
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
@@ -11,13 +19,25 @@ use crate::data::tool::Tool;
 const SHOWN_FAULTS: usize = 5;
 const SHOWN_FAULT_CHARS: usize = 300;
 const SHOWN_SCHEMA_CHARS: usize = 1500;
-/// Ends a cycle of `$ref`s, and a schema that branches without end.
-const MAX_ALTERNATIVES: usize = 64;
+const CACHED_VALIDATORS: usize = 1000;
+
+/// By `Tool::label`, which covers the schema.
+static VALIDATORS: Mutex<BTreeMap<String, Option<Arc<Validator>>>> = Mutex::new(BTreeMap::new());
 
 /// `None` if the schema does not compile, which leaves the checking to the server.
 pub fn compile(schema: &Value, check_formats: bool) -> Option<Validator> {
     let options = jsonschema::options().should_validate_formats(check_formats);
     options.build(schema).ok()
+}
+
+fn validator(tool: &Tool) -> Option<Arc<Validator>> {
+    let mut cache = VALIDATORS.lock();
+    if cache.len() >= CACHED_VALIDATORS {
+        cache.clear();
+    }
+    let build = || compile(&tool.input_schema, false).map(Arc::new);
+    let cached = cache.entry(tool.label().to_owned());
+    cached.or_insert_with(build).clone()
 }
 
 /// The arguments as the tool wants them, or `Kind::Arguments` with what a model needs to do better.
@@ -27,12 +47,12 @@ pub fn prepare_arguments(tool: &Tool, arguments: JsonMap) -> Result<JsonMap> {
     if plainly_fits(&arguments, schema) {
         return Ok(arguments);
     }
-    let Some(validator) = (tool.derived.validator).get_or_init(|| compile(schema, false)) else {
+    let Some(validator) = validator(tool) else {
         return Ok(arguments);
     };
     let mut arguments = Value::Object(arguments);
     if !validator.is_valid(&arguments) {
-        coerce(&mut arguments, schema, schema);
+        fit::repair(&mut arguments, schema);
         let faults = validator.iter_errors(&arguments).take(SHOWN_FAULTS);
         let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
         if !faults.is_empty() {
@@ -70,91 +90,6 @@ fn plainly_fits(arguments: &JsonMap, schema: &Value) -> bool {
     })
 }
 
-fn is_of_type(value: &Value, kind: &str) -> bool {
-    match kind {
-        "string" => value.is_string(),
-        "number" => value.is_number(),
-        "integer" => value.is_i64() || value.is_u64(),
-        "boolean" => value.is_boolean(),
-        "array" => value.is_array(),
-        "object" => value.is_object(),
-        "null" => value.is_null(),
-        _ => false,
-    }
-}
-
-/// The schema, and those that it refers to or is a choice of.
-fn alternatives<'a>(schema: &'a Value, root: &'a Value) -> Vec<&'a Value> {
-    let mut found = vec![schema];
-    let mut next = 0;
-    while next < found.len().min(MAX_ALTERNATIVES) {
-        let schema = found[next];
-        let pointer = schema["$ref"].as_str().and_then(|r| r.strip_prefix('#'));
-        found.extend(pointer.and_then(|pointer| root.pointer(pointer)));
-        let branches = ["anyOf", "oneOf", "allOf"].map(|key| schema[key].as_array());
-        found.extend(branches.into_iter().flatten().flatten());
-        next += 1;
-    }
-    found
-}
-
-fn types<'a>(schemas: &[&'a Value]) -> Vec<&'a str> {
-    let named = schemas.iter().flat_map(|schema| match &schema["type"] {
-        Value::Array(several) => several,
-        one => std::slice::from_ref(one),
-    });
-    named.filter_map(Value::as_str).collect()
-}
-
-fn coerce(value: &mut Value, schema: &Value, root: &Value) {
-    let schemas = alternatives(schema, root);
-    let types = types(&schemas);
-    let fits = |value: &Value| types.iter().any(|kind| is_of_type(value, kind));
-    if !fits(value) {
-        let meant = match &*value {
-            Value::String(text) => parse_exactly(text),
-            Value::Number(number) if !types.contains(&"integer") => Some(number.to_string().into()),
-            _ => None,
-        };
-        if let Some(meant) = meant.filter(fits) {
-            *value = meant;
-        }
-    }
-    // Where several branches describe one part, there is no telling which was meant.
-    let only = |part: &dyn Fn(&Value) -> Option<&Value>| {
-        let mut parts = schemas.iter().filter_map(|schema| part(schema));
-        parts.next().filter(|_| parts.next().is_none())
-    };
-    match value {
-        Value::Array(items) => {
-            if let Some(schema) = only(&|schema| schema.get("items")) {
-                items.iter_mut().for_each(|item| coerce(item, schema, root));
-            }
-        }
-        Value::Object(fields) => fields.retain(|name, field| {
-            let Some(schema) = only(&|schema| schema["properties"].get(name)) else {
-                return true;
-            };
-            coerce(field, schema, root);
-            !(field.is_null() && stands_for_nothing(name, schema, &schemas, root))
-        }),
-        _ => {}
-    }
-}
-
-/// JSON in text, unless it is a whole number too long to keep all its digits.
-fn parse_exactly(text: &str) -> Option<Value> {
-    let value: Value = serde_json::from_str(text).ok()?;
-    (!value.is_f64() || text.contains(['.', 'e', 'E'])).then_some(value)
-}
-
-/// Whether a null is a model's way to leave out an optional field that cannot be null.
-fn stands_for_nothing(name: &str, schema: &Value, parents: &[&Value], root: &Value) -> bool {
-    let required = parents.iter().filter_map(|p| p["required"].as_array());
-    let types = types(&alternatives(schema, root));
-    !types.is_empty() && !types.contains(&"null") && !required.flatten().any(|r| r == name)
-}
-
 fn describe(fault: &jsonschema::ValidationError<'_>) -> String {
     let place = fault.instance_path().to_string().replace('/', ".");
     let text = match place.strip_prefix('.') {
@@ -184,7 +119,7 @@ pub fn signature(tool: &Tool) -> String {
     let parameters = properties.map(|(name, schema)| {
         let mut required = root["required"].as_array().into_iter().flatten();
         let mark = if required.any(|r| r == name) { "" } else { "?" };
-        let mut types = types(&alternatives(schema, root));
+        let mut types = types(&alternatives([schema], root));
         types.dedup();
         match types.is_empty() {
             true => format!("{name}{mark}"),

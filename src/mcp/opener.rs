@@ -9,23 +9,21 @@ use rmcp::RoleClient;
 use rmcp::model::ClientConfig;
 use rmcp::transport::Transport;
 use tokio::process::Command;
-use tokio::time::{sleep, timeout};
 
-use super::Connection;
-use super::handshake::{Greeting, Handshake, introduction};
-use super::inbox::Inbox;
+use super::connection::handshake::{Greeting, Handshake, client_config};
+use super::connection::{Connection, Inbox, MIN_START_TIME};
+use super::link::{Link, not_sent};
+use super::shared::Shared;
+use super::transport::legacy_sse::LegacySse;
+use super::transport::remote::Remote;
+use super::transport::stdio::{Stderr, Stdio};
+use super::transport::streamable;
 use crate::config::{self, Server};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::Event;
-use crate::mcp::Shared;
-use crate::mcp::transport::legacy_sse::LegacySse;
-use crate::mcp::transport::remote::Remote;
-use crate::mcp::transport::stdio::{Stderr, Stdio};
-use crate::mcp::transport::{Link, streamable};
+use crate::system::awake::{sleep, timeout};
 
 const NOTICE_AFTER: Duration = Duration::from_secs(3);
-/// A `timeout` that suits a server's calls may be too short for its start.
-pub const MIN_START_TIME: Duration = Duration::from_secs(10);
 /// How long `server/discover` may take over HTTP before `initialize` is tried.
 const HTTP_PROBE_TIME: Duration = Duration::from_secs(2);
 
@@ -99,41 +97,40 @@ impl Opener {
 
     pub async fn open(&self) -> Result<Arc<Connection>> {
         let route = self.route().await?;
-        let attempt = Attempt {
+        let connecting = Connecting {
             opener: self,
-            client: introduction(&self.server),
+            client: client_config(&self.server),
             stderr: Mutex::default(),
         };
         let connect = async {
             match route {
-                Route::Child(command) => attempt.child(command).await,
-                Route::Remote(remote, Some(true)) => attempt.legacy_sse(remote).await,
-                Route::Remote(remote, Some(false)) => attempt.streamable(remote).await,
-                Route::Remote(remote, None) => attempt.either(remote).await,
+                Route::Child(command) => connecting.child(command).await,
+                Route::Remote(remote, Some(true)) => connecting.legacy_sse(remote).await,
+                Route::Remote(remote, Some(false)) => connecting.streamable(remote).await,
+                Route::Remote(remote, None) => connecting.either(remote).await,
             }
         };
-        let mut error = tokio::select! {
+        let error = tokio::select! {
             biased;
             () = self.shared.stopping.cancelled() => Error::interrupted(),
             connected = connect => match connected {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error,
             },
-            error = attempt.too_slow() => error,
+            error = connecting.too_slow() => error,
         };
         // Whatever became of the handshake, no call was sent.
-        error.unanswered = false;
-        Err(error)
+        Err(not_sent(error))
     }
 }
 
-struct Attempt<'a> {
+struct Connecting<'a> {
     opener: &'a Opener,
     client: ClientConfig,
     stderr: Mutex<Stderr>,
 }
 
-impl Attempt<'_> {
+impl Connecting<'_> {
     fn link(&self) -> Arc<Link> {
         Link::new(&self.opener.server.name)
     }
@@ -152,7 +149,18 @@ impl Attempt<'_> {
         link: Arc<Link>,
         greeting: Greeting,
     ) -> Arc<Connection> {
-        let inbox = Inbox::new(self.opener, self.client.clone());
+        let Opener {
+            server,
+            shared,
+            tool_changes,
+            ..
+        } = self.opener;
+        let inbox = Inbox::new(
+            server.clone(),
+            shared.clone(),
+            tool_changes.clone(),
+            self.client.clone(),
+        );
         Connection::start(transport, link, greeting, inbox)
     }
 
@@ -206,9 +214,9 @@ impl Attempt<'_> {
             Ok::<_, Error>(greeting.map(|greeting| self.finish(transport, link, greeting)))
         };
         let was_silent = match timeout(HTTP_PROBE_TIME, discover()).await {
-            Ok(Ok(Some(connection))) => return Ok(connection),
-            Ok(Err(error)) if error.kind == Kind::Auth => return Err(error),
-            probed => probed.is_err(),
+            Some(Ok(Some(connection))) => return Ok(connection),
+            Some(Err(error)) if error.kind == Kind::Auth => return Err(error),
+            probed => probed.is_none(),
         };
         let link = self.link();
         let mut transport = streamable::connect(remote, &link);
@@ -217,7 +225,7 @@ impl Attempt<'_> {
             // It may be a new server that was slow to wake.
             Err(error) if was_silent && error.kind == Kind::Server => {
                 let again = timeout(HTTP_PROBE_TIME * 3, discover()).await;
-                again.ok().and_then(|found| found.ok()?).ok_or(error)
+                again.and_then(|found| found.ok()?).ok_or(error)
             }
             Err(error) => Err(error),
         }
