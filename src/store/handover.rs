@@ -10,7 +10,7 @@ use crate::data::digest::Digest;
 use crate::data::effect::Record;
 use crate::data::error::Result;
 
-/// An attempt that an earlier process began, as it was when it left.
+/// An attempt that an earlier process began, as it was when it was sent.
 pub struct Handover {
     pub journal: Journal,
     pub history: HashMap<Digest, Record>,

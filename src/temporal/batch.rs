@@ -6,11 +6,9 @@ use temporalio_client::tonic::{Code, Status};
 use temporalio_common::protos::temporal::api::enums::v1::{
     UpdateWorkflowExecutionLifecycleStage, WorkflowIdConflictPolicy,
 };
-use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::update::v1::{self as update, outcome};
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
-    GetWorkflowExecutionHistoryRequest, SignalWorkflowExecutionRequest,
-    UpdateWorkflowExecutionRequest,
+    SignalWorkflowExecutionRequest, UpdateWorkflowExecutionRequest,
 };
 
 use super::client::{execution, found, pause, refusal, unique};
@@ -50,20 +48,9 @@ impl Temporal {
     /// `None` if Temporal has forgotten the batch. They are read from the workflow's input, since a
     /// query may go to a paused worker and take a minute to fail.
     pub async fn terms(&self, batch: &str) -> Result<Option<Terms>> {
-        let request = GetWorkflowExecutionHistoryRequest {
-            maximum_page_size: 1,
-            ..self.history_request(batch)
-        };
-        match self
-            .events(request)
-            .await?
-            .and_then(|mut events| events.next())
-        {
-            Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) => {
-                payload::decode(started.input.as_ref()).map(|board: Board| Some(board.terms))
-            }
-            _ => Ok(None),
-        }
+        let started = self.started_event(batch).await?;
+        let board = started.map(|started| payload::decode::<Board>(started.input.as_ref()));
+        Ok(board.transpose()?.map(|board| board.terms))
     }
 
     /// `None` if the batch is closed.

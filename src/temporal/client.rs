@@ -15,6 +15,7 @@ use temporalio_common::protos::temporal::api::common::v1::{
     Payloads, WorkflowExecution, WorkflowType,
 };
 use temporalio_common::protos::temporal::api::enums::v1::TaskQueueType;
+use temporalio_common::protos::temporal::api::history::v1::WorkflowExecutionStartedEventAttributes;
 use temporalio_common::protos::temporal::api::history::v1::history_event::Attributes;
 use temporalio_common::protos::temporal::api::taskqueue::v1::TaskQueue;
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
@@ -53,7 +54,7 @@ pub struct Temporal {
 
 struct Outage {
     began: Instant,
-    is_told: bool,
+    is_announced: bool,
 }
 
 impl Temporal {
@@ -98,6 +99,12 @@ impl Temporal {
             refusal(&status).with_hint("check TEMPORAL_NAMESPACE and TEMPORAL_API_KEY")
         })?;
         let described = described.into_inner();
+        if described.is_global_namespace {
+            ui.show(Event::Warning(&format!(
+                "the namespace {namespace} is global: a failover can lose the last records of the \
+                 rows that are running, and those rows would then repeat their writes"
+            )));
+        }
         let id = described.namespace_info.unwrap_or_default().id;
         let retention = described.config.unwrap_or_default();
         let retention = retention.workflow_execution_retention_ttl;
@@ -137,7 +144,7 @@ impl Temporal {
     ) -> Result<A, Status> {
         loop {
             match self.call_once(request.clone(), &method).await {
-                Err(status) if may_pass(&status) => pause().await,
+                Err(status) if is_transient(&status) => pause().await,
                 answer => return answer,
             }
         }
@@ -162,17 +169,20 @@ impl Temporal {
         let mut outage = self.outage.lock();
         // Only a failure of the transport has a source.
         if failure.is_none_or(|status| std::error::Error::source(status).is_none()) {
-            if outage.take().is_some_and(|outage| outage.is_told) {
+            if outage.take().is_some_and(|outage| outage.is_announced) {
                 let notice = format!("Temporal at {address} answers again");
                 self.ui.show(Event::Notice(&notice));
             }
             return;
         }
-        let Outage { began, is_told } = outage.get_or_insert_with(|| Outage {
+        let Outage {
+            began,
+            is_announced,
+        } = outage.get_or_insert_with(|| Outage {
             began: Instant::now(),
-            is_told: false,
+            is_announced: false,
         });
-        if began.elapsed() > BRIEF_OUTAGE && !std::mem::replace(is_told, true) {
+        if began.elapsed() > BRIEF_OUTAGE && !std::mem::replace(is_announced, true) {
             let warning = format!("Temporal at {address} does not answer; waiting for it");
             self.ui.show(Event::Warning(&warning));
         }
@@ -208,6 +218,25 @@ impl Temporal {
         Ok(events.map(|events| events.into_iter().filter_map(|event| event.attributes)))
     }
 
+    /// The first event of the workflow's latest run. `None` if there is no such workflow.
+    pub(super) async fn started_event(
+        &self,
+        id: &str,
+    ) -> Result<Option<WorkflowExecutionStartedEventAttributes>> {
+        let request = GetWorkflowExecutionHistoryRequest {
+            maximum_page_size: 1,
+            ..self.history_request(id)
+        };
+        let first = self
+            .events(request)
+            .await?
+            .and_then(|mut events| events.next());
+        Ok(match first {
+            Some(Attributes::WorkflowExecutionStartedEventAttributes(started)) => Some(started),
+            _ => None,
+        })
+    }
+
     pub(super) fn start_request(
         &self,
         workflow: &str,
@@ -241,7 +270,7 @@ pub fn unique() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
-pub(super) fn may_pass(status: &Status) -> bool {
+pub(super) fn is_transient(status: &Status) -> bool {
     matches!(
         status.code(),
         Code::Unavailable

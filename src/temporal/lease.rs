@@ -3,7 +3,7 @@
 //! The journal is the details of the activity's heartbeat. The server stores them before it
 //! answers, refuses them from any attempt but the current one, and hands them to the next. So one
 //! call both makes a write's intent durable and proves that this worker still has the row. The SDK
-//! delays heartbeats and never tells their fate, so the calls here go straight to the server.
+//! delays heartbeats and does not report whether they arrived, so the calls here go straight to the server.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,8 +13,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use temporalio_client::tonic::{Code, Status};
 use temporalio_common::protos::temporal::api::common::v1::Payloads;
-use temporalio_common::protos::temporal::api::failure::v1::Failure;
 use temporalio_common::protos::temporal::api::failure::v1::failure::FailureInfo;
+use temporalio_common::protos::temporal::api::failure::v1::{ApplicationFailureInfo, Failure};
 use temporalio_common::protos::temporal::api::workflowservice::v1::{
     PollActivityTaskQueueRequest, PollActivityTaskQueueResponse,
     RecordActivityTaskHeartbeatRequest, RespondActivityTaskCompletedRequest,
@@ -22,7 +22,7 @@ use temporalio_common::protos::temporal::api::workflowservice::v1::{
 };
 use tokio_util::sync::CancellationToken;
 
-use super::client::{found, may_pass, pause, refusal};
+use super::client::{found, is_transient, pause, refusal};
 use super::messages::{Change, Ending, Order};
 use super::{Temporal, payload};
 use crate::data::digest::Digest;
@@ -45,15 +45,15 @@ struct Held {
     workers_before: u32,
     log: Mutex<Log>,
     /// One heartbeat goes at a time, so that an older one cannot replace a newer.
-    turn: tokio::sync::Mutex<Line>,
+    turn: tokio::sync::Mutex<Heartbeats>,
     leaving: CancellationToken,
 }
 
 #[derive(Default)]
-struct Line {
+struct Heartbeats {
     /// A heartbeat got no answer. It may yet arrive and undo those after it, so no write may start
     /// until the row has a new lease, which voids it.
-    has_stray: bool,
+    one_is_unanswered: bool,
 }
 
 #[derive(Default)]
@@ -98,12 +98,39 @@ impl Temporal {
             if task.task_token.is_empty() {
                 continue;
             }
+            if self.fail_if_reset(&task).await? {
+                continue;
+            }
             match self.accept(task, stopping) {
                 Ok(row) => return Ok(row),
                 // Its lease runs out, and a worker that can read it may get it.
                 Err(error) => self.ui.show(Event::Warning(&error.to_string())),
             }
         }
+    }
+
+    /// A reset starts the activity again without its heartbeat details, so the row would repeat its
+    /// writes. Failing the workflow makes the submitter halt the row.
+    async fn fail_if_reset(&self, task: &PollActivityTaskQueueResponse) -> Result<bool> {
+        let execution = task.workflow_execution.clone().unwrap_or_default();
+        let started = self.started_event(&execution.workflow_id).await?;
+        // A reset keeps that field, and gives the execution a new id.
+        if started.is_none_or(|started| started.original_execution_run_id == execution.run_id) {
+            return Ok(false);
+        }
+        let id = execution.workflow_id;
+        let message =
+            format!("the workflow {id} was reset, which lost its record of writes; it is not run");
+        self.ui.show(Event::Warning(&message));
+        let request = RespondActivityTaskFailedRequest {
+            namespace: self.namespace.clone(),
+            task_token: task.task_token.clone(),
+            identity: self.identity(),
+            failure: Some(failure(&message, false)),
+            ..Default::default()
+        };
+        let sent = self.call(request, |to, ask| to.respond_activity_task_failed(ask));
+        found(sent.await).map(|_| true)
     }
 
     fn accept(
@@ -131,6 +158,18 @@ impl Temporal {
             leaving: stopping.child_token(),
         };
         Ok((Lease(Arc::new(held)), order))
+    }
+}
+
+fn failure(message: &str, may_retry: bool) -> Failure {
+    let info = ApplicationFailureInfo {
+        non_retryable: !may_retry,
+        ..Default::default()
+    };
+    Failure {
+        message: message.to_owned(),
+        failure_info: Some(FailureInfo::ApplicationFailureInfo(info)),
+        ..Default::default()
     }
 }
 
@@ -172,10 +211,10 @@ impl Lease {
             ..Default::default()
         };
         let sent = temporal.call(request, |to, ask| to.respond_activity_task_completed(ask));
-        self.heard(sent.await)
+        self.still_ours(sent.await)
     }
 
-    /// A `Delivery`. The journal always gets home, if need be without the value.
+    /// A `Delivery`. The journal is always delivered, if need be without the value.
     fn delivery(&self, mut ending: Ending) -> Payloads {
         let log = self.0.log.lock();
         let mut json = payload::redacted(&ending).to_string();
@@ -196,19 +235,15 @@ impl Lease {
             namespace: temporal.namespace.clone(),
             task_token: self.0.token.clone(),
             identity: temporal.identity(),
-            failure: Some(Failure {
-                message: "the worker handed the row back".to_owned(),
-                failure_info: Some(FailureInfo::ApplicationFailureInfo(Default::default())),
-                ..Default::default()
-            }),
+            failure: Some(failure("the worker handed the row back", true)),
             last_heartbeat_details: Some(self.0.details()),
             ..Default::default()
         };
         let sent = temporal.call(request, |to, ask| to.respond_activity_task_failed(ask));
-        self.heard(sent.await)
+        self.still_ours(sent.await)
     }
 
-    fn heard<T>(&self, answer: Result<T, Status>) -> Result<()> {
+    fn still_ours<T>(&self, answer: Result<T, Status>) -> Result<()> {
         found(answer)?.map(drop).ok_or_else(|| {
             let message = format!(
                 "run {} has gone to another worker, or has ended",
@@ -229,7 +264,7 @@ impl Held {
     }
 
     /// Whether the server has stored the log. Fails if the row is no longer ours.
-    async fn beat(&self, line: &mut Line) -> Result<bool> {
+    async fn heartbeat(&self, heartbeats: &mut Heartbeats) -> Result<bool> {
         let request = RecordActivityTaskHeartbeatRequest {
             namespace: self.temporal.namespace.clone(),
             task_token: self.token.clone(),
@@ -238,33 +273,34 @@ impl Held {
             ..Default::default()
         };
         // It stays set if this future is dropped.
-        let had_stray = std::mem::replace(&mut line.has_stray, true);
+        let had_unanswered = std::mem::replace(&mut heartbeats.one_is_unanswered, true);
         let temporal = &self.temporal;
         let beat = temporal.call_once(request, |to, ask| to.record_activity_task_heartbeat(ask));
         let answer = beat.await;
         let code = answer.as_ref().err().map(|status| status.code());
-        line.has_stray = had_stray || code.is_some_and(|code| code != Code::ResourceExhausted);
+        heartbeats.one_is_unanswered =
+            had_unanswered || code.is_some_and(|code| code != Code::ResourceExhausted);
         match answer {
             // A server with a lower limit on size fails the activity, and answers so.
             Ok(answer) if !answer.cancel_requested => Ok(true),
-            Err(status) if may_pass(&status) => Ok(false),
+            Err(status) if is_transient(&status) => Ok(false),
             _ => Err(self.leave()),
         }
     }
 
     async fn save(&self) -> Result<()> {
-        let mut line = self.turn.lock().await;
-        while !self.beat(&mut line).await? {
+        let mut heartbeats = self.turn.lock().await;
+        while !self.heartbeat(&mut heartbeats).await? {
             pause().await;
         }
         Ok(())
     }
 
     async fn save_intent(&self, intent: &Change) -> Result<()> {
-        let mut line = self.turn.lock().await;
+        let mut heartbeats = self.turn.lock().await;
         let index = self.add(intent)?;
-        while !line.has_stray {
-            match self.beat(&mut line).await {
+        while !heartbeats.one_is_unanswered {
+            match self.heartbeat(&mut heartbeats).await {
                 Ok(true) => return Ok(()),
                 Ok(false) => pause().await,
                 Err(_) => break,

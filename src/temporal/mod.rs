@@ -15,4 +15,4 @@ mod workflows;
 pub use client::{Temporal, unique};
 pub use lease::Lease;
 pub use messages::{Change, Ending, Order, Report, Terms};
-pub use row::Parcel;
+pub use row::EncodedOrder;

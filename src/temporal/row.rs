@@ -15,9 +15,9 @@ use super::{Temporal, payload};
 use crate::data::error::Result;
 
 /// An order that is known to fit into Temporal.
-pub struct Parcel(Payloads);
+pub struct EncodedOrder(Payloads);
 
-impl Parcel {
+impl EncodedOrder {
     pub fn new(order: &Order) -> Result<Self> {
         payload::encode(order, "the row and its journal are").map(Self)
     }
@@ -25,7 +25,7 @@ impl Parcel {
 
 impl Temporal {
     /// Does nothing if the workflow `id` has been started before.
-    pub async fn start_row(&self, id: &str, order: Parcel) -> Result<()> {
+    pub async fn start_row(&self, id: &str, order: EncodedOrder) -> Result<()> {
         let mut request = self.start_request(ROW, id, order.0);
         request.set_workflow_id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate);
         let started = self.call(request, |to, request| to.start_workflow_execution(request));

@@ -95,6 +95,13 @@ impl Cluster {
         Running::start(command).wait().exits(0).stdout
     }
 
+    pub fn knows(&self, workflow: &str) -> bool {
+        let mut command = self.temporal();
+        command.args(["workflow", "describe", "--workflow-id", workflow]);
+        command.args(["--address", &self.address]);
+        Running::start(command).wait().code == Some(0)
+    }
+
     /// The ids of the workflows of one type, once there are `count` of them.
     pub fn workflows(&self, kind: &str, count: usize) -> Vec<String> {
         let (query, mut ids) = (format!("WorkflowType = '{kind}'"), Vec::new());

@@ -7,7 +7,7 @@ use super::cluster::Cluster;
 use super::model_that_holds;
 use crate::batch::{numbered_lines, questions, records, values};
 use crate::support::model::{Gate, MockModel};
-use crate::support::{Project, wait_until};
+use crate::support::{Project, Running, wait_until};
 
 const THINKS_THEN_WRITES: &str = r#"
     let said = llm.chat(input).content + llm.chat("slow").content;
@@ -212,4 +212,107 @@ fn a_thousand_rows_send_no_write_twice_while_everything_fails() {
     assert!(in_doubt <= 6 * 8 + 3 * 8, "{in_doubt} rows are in doubt");
     ran.stderr_has(&format!("{in_doubt} halted"));
     println!("{in_doubt} rows are in doubt");
+}
+
+/// Runs one row that writes, with its submitter gone before the end. Gives the row's workflow.
+fn written_but_not_collected(cluster: &Cluster, project: &Project) -> (Running, Project, String) {
+    let submitter = project.spawn(&cluster.batch(&[]));
+    let row = cluster.workflows("mcp-run-row", 1).remove(0);
+    let store = rusqlite::Connection::open(project.path("home/store.sqlite")).unwrap();
+    let acknowledged = "SELECT 1 FROM runs WHERE away NOT LIKE '%acknowledged%'";
+    wait_until("the start is noted", || {
+        store.prepare(acknowledged).unwrap().exists([]).unwrap()
+    });
+    drop(submitter);
+    let machine = cluster.machine();
+    let worker = cluster.worker(&machine, "1");
+    cluster.ask(&["workflow", "result", "--workflow-id", &row]);
+    assert_eq!(cluster.sent().len(), 1);
+    (worker, machine, row)
+}
+
+fn one_write() -> Project {
+    Project::script(r#"mcp.call("send", #{}).text"#).file("rows.txt", "a\n")
+}
+
+#[test]
+fn a_row_whose_workflow_was_deleted_is_not_started_again() {
+    let (cluster, project) = (Cluster::start(), one_write());
+    let (_worker, _machine, row) = written_but_not_collected(&cluster, &project);
+    cluster.ask(&["workflow", "delete", "--workflow-id", &row, "--yes"]);
+    wait_until("it is gone", || !cluster.knows(&row));
+    project
+        .run(&cluster.batch(&[]))
+        .exits(3)
+        .stderr_has("deleted");
+    assert_eq!(cluster.sent().len(), 1);
+}
+
+#[test]
+fn a_row_whose_workflow_was_reset_does_not_run_again() {
+    let (cluster, project) = (Cluster::start(), one_write());
+    let (mut worker, _machine, row) = written_but_not_collected(&cluster, &project);
+    let to_the_start = ["--type", "FirstWorkflowTask", "--reason", "a test"];
+    cluster.ask(
+        &[
+            &["workflow", "reset", "--workflow-id", &row][..],
+            &to_the_start,
+        ]
+        .concat(),
+    );
+    worker.wait_for("was reset");
+    for _ in 0..2 {
+        project
+            .run(&cluster.batch(&[]))
+            .exits(3)
+            .stderr_has("reset");
+    }
+    assert_eq!(cluster.sent().len(), 1);
+}
+
+#[test]
+fn a_row_that_never_reached_temporal_is_started() {
+    let (cluster, project) = (Cluster::start(), one_write());
+    let submitter = project.spawn(&cluster.batch(&[]));
+    let row = cluster.workflows("mcp-run-row", 1).remove(0);
+    drop(submitter);
+    // What a kill just before the start leaves behind.
+    cluster.ask(&["workflow", "delete", "--workflow-id", &row, "--yes"]);
+    wait_until("it is gone", || !cluster.knows(&row));
+    let store = rusqlite::Connection::open(project.path("home/store.sqlite")).unwrap();
+    let unacknowledged = "UPDATE runs SET away = replace(away, ?1, '') || ?1";
+    store
+        .execute(unacknowledged, [", which has not acknowledged it"])
+        .unwrap();
+    let machine = cluster.machine();
+    let _worker = cluster.worker(&machine, "1");
+    project.run(&cluster.batch(&[])).exits(0);
+    assert_eq!(cluster.sent().len(), 1);
+}
+
+#[test]
+fn a_namespace_that_can_fail_over_gets_a_warning() {
+    let cluster = Cluster::start();
+    cluster.ask(&[
+        "operator",
+        "namespace",
+        "create",
+        "--namespace",
+        "wide",
+        "--global",
+        "true",
+    ]);
+    let machine = Project::new().env("TEMPORAL_NAMESPACE", "wide");
+    assert!(
+        cluster
+            .worker(&machine, "1")
+            .stderr()
+            .contains("a failover can lose")
+    );
+    assert!(
+        !cluster
+            .worker(&Project::new(), "1")
+            .stderr()
+            .contains("failover")
+    );
 }

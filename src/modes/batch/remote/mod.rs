@@ -24,8 +24,8 @@ const STARTS_AT_ONCE: usize = 16;
 /// A server takes only so many long polls. Rows end roughly in order, so the oldest are watched.
 const WATCHED_AT_ONCE: usize = 256;
 const TICK: Duration = Duration::from_millis(100);
-const BETWEEN_ROLL_CALLS: Duration = Duration::from_secs(10);
-const PATIENCE_AT_A_STOP: Duration = Duration::from_secs(5);
+const WORKER_CHECK_INTERVAL: Duration = Duration::from_secs(10);
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Remote {
     temporal: Temporal,
@@ -39,8 +39,8 @@ pub struct Remote {
     starts: Semaphore,
     watches: Semaphore,
     closed: OnceCell<()>,
-    /// The batch has stopped, and nobody is there to send its rows back.
-    deserted: CancellationToken,
+    /// The batch has stopped, and no worker is there to send its rows back.
+    no_workers_left: CancellationToken,
 }
 
 /// Also reads the files of `--send`, which are part of the batch's version.
@@ -80,7 +80,7 @@ impl Remote {
             starts: Semaphore::new(STARTS_AT_ONCE),
             watches: Semaphore::new(WATCHED_AT_ONCE),
             closed: OnceCell::new(),
-            deserted: CancellationToken::new(),
+            no_workers_left: CancellationToken::new(),
         }
     }
 
@@ -118,16 +118,16 @@ impl Remote {
         };
         tokio::select! {
             () = stop => self.close().await,
-            () = self.call_roll() => {}
+            () = self.warn_while_no_workers() => {}
         }
         // Rows come back only through a worker. With none, they are left for the next start.
-        while let Ok(Ok(true)) = timeout(PATIENCE_AT_A_STOP, self.temporal.has_workers()).await {
-            tokio::time::sleep(BETWEEN_ROLL_CALLS).await;
+        while let Ok(Ok(true)) = timeout(STOP_TIMEOUT, self.temporal.has_workers()).await {
+            tokio::time::sleep(WORKER_CHECK_INTERVAL).await;
         }
-        self.deserted.cancel();
+        self.no_workers_left.cancel();
     }
 
-    async fn call_roll(&self) {
+    async fn warn_while_no_workers(&self) {
         let Temporal { queue, address, .. } = &self.temporal;
         let mut had_workers = true;
         loop {
@@ -139,13 +139,13 @@ impl Remote {
                 )));
             }
             had_workers = has_workers;
-            tokio::time::sleep(BETWEEN_ROLL_CALLS).await;
+            tokio::time::sleep(WORKER_CHECK_INTERVAL).await;
         }
     }
 
     pub async fn close(&self) {
         let close = async || {
-            let closed = timeout(PATIENCE_AT_A_STOP, self.temporal.close_batch(&self.batch));
+            let closed = timeout(STOP_TIMEOUT, self.temporal.close_batch(&self.batch));
             let cause = match closed.await {
                 Ok(Ok(())) => return,
                 Ok(Err(refusal)) => refusal.message.clone(),

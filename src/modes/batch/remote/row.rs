@@ -1,5 +1,5 @@
-//! A row's way to a worker and back. The journal stays here: the row takes its records along, and
-//! what it adds to them is stored when it returns.
+//! Sends a row to a worker and collects it. The journal stays here: the row takes a copy of its
+//! records, and what the worker adds is stored when the row returns.
 
 use std::collections::HashMap;
 
@@ -13,15 +13,18 @@ use crate::data::message::Usage;
 use crate::modes::batch::attempt::lost_track;
 use crate::run::{Outcome, Start};
 use crate::store::{Handover, Journal, NewRun, Recorder, RunId, RunInputs};
-use crate::temporal::{Change, Ending, Order, Parcel};
+use crate::temporal::{Change, EncodedOrder, Ending, Order};
+
+/// Follows the place in a run's record until Temporal has acknowledged the row's start.
+const UNACKNOWLEDGED: &str = ", which has not acknowledged it";
 
 impl Remote {
     pub async fn run(&self, mut start: Start) -> Outcome {
         let cancel = start.steering.cancel.clone();
         let ended = tokio::select! {
-            ended = self.see_through(&mut start) => ended,
+            ended = self.run_or_attach(&mut start) => ended,
             () = cancel.cancelled() => Err(Error::interrupted()),
-            () = self.deserted.cancelled() => {
+            () = self.no_workers_left.cancelled() => {
                 Err(self.host.drained().unwrap_or_else(Error::interrupted))
             }
         };
@@ -46,7 +49,7 @@ impl Remote {
         }
     }
 
-    async fn see_through(&self, start: &mut Start) -> Result<Ending> {
+    async fn run_or_attach(&self, start: &mut Start) -> Result<Ending> {
         let store = &self.host.store;
         if let Some(run) = start.again
             && let Some(place) = store.away(run).await?
@@ -68,25 +71,32 @@ impl Remote {
         };
         let (journal, history) = store.begin(new).await?;
         start.again = Some(journal.run());
-        let parcel = match self.parcel(&journal, history, self.version, start) {
-            Ok(parcel) => parcel,
+        let order = match self.order(&journal, history, self.version, start) {
+            Ok(order) => order,
             Err(error) => {
                 journal.finish(&Err(error.clone()), None).await?;
                 return Err(error);
             }
         };
-        journal.send_away(self.temporal.place.clone()).await?;
-        self.temporal.start_row(&self.id(&journal), parcel).await?;
+        let place = format!("{}{UNACKNOWLEDGED}", self.temporal.place);
+        journal.send_away(place).await?;
+        self.start(&journal, order).await?;
         drop(turn);
         let ending = self.collect(&journal).await?;
-        ending.ok_or_else(|| self.vanished(&journal))
+        ending.ok_or_else(|| self.workflow_is_gone(&journal))
     }
 
-    /// Sees through an attempt that an earlier start submitted. `None` if the row must run again.
+    async fn start(&self, journal: &Journal, order: EncodedOrder) -> Result<()> {
+        self.temporal.start_row(&self.id(journal), order).await?;
+        journal.send_away(self.temporal.place.clone()).await
+    }
+
+    /// Waits for an attempt that an earlier start submitted. `None` if the row must run again.
     async fn attach(&self, run: RunId, place: &str, start: &Start) -> Result<Option<Ending>> {
-        let has_word = self.host.may_repeat_writes(&start.steering);
-        let lose = |error| if has_word { Ok(None) } else { Err(error) };
-        if place != self.temporal.place {
+        let may_repeat = self.host.may_repeat_writes(&start.steering);
+        let lose = |error| if may_repeat { Ok(None) } else { Err(error) };
+        let unacknowledged = place.strip_suffix(UNACKNOWLEDGED);
+        if unacknowledged.unwrap_or(place) != self.temporal.place {
             return lose(lost_track(run, place));
         }
         let turn = self.starts.acquire().await;
@@ -97,30 +107,32 @@ impl Remote {
             since,
         } = self.host.store.take_up(run).await?;
         let journal = &journal;
-        // That start may have been killed before the row had left. But past the retention, a row
-        // that Temporal does not know may as well have run.
-        if u128::from(timestamp().abs_diff(since)) < self.temporal.retention.as_millis() {
-            let parcel = self.parcel(journal, history, version, start)?;
-            self.temporal.start_row(&self.id(journal), parcel).await?;
+        // The submitter may have been killed before the row reached Temporal. In any other case, a
+        // row that Temporal does not know may have run and been deleted, so it is not started again.
+        let is_recent =
+            u128::from(timestamp().abs_diff(since)) < self.temporal.retention.as_millis();
+        if unacknowledged.is_some() && is_recent {
+            let order = self.order(journal, history, version, start)?;
+            self.start(journal, order).await?;
         }
         drop(turn);
         let Some(ending) = self.collect(journal).await? else {
-            return lose(self.vanished(journal));
+            return lose(self.workflow_is_gone(journal));
         };
-        let is_last_word =
-            ending.submission == self.submission && start.steering.answer.is_none() && !has_word;
-        let stands = version == self.version && (ending.value.is_ok() || is_last_word);
+        let is_final =
+            ending.submission == self.submission && start.steering.answer.is_none() && !may_repeat;
+        let stands = version == self.version && (ending.value.is_ok() || is_final);
         Ok(stands.then_some(ending))
     }
 
-    fn parcel(
+    fn order(
         &self,
         journal: &Journal,
         history: HashMap<Digest, Record>,
         version: Digest,
         start: &Start,
-    ) -> Result<Parcel> {
-        Parcel::new(&Order {
+    ) -> Result<EncodedOrder> {
+        EncodedOrder::new(&Order {
             batch: self.batch.clone(),
             submission: self.submission,
             version,
@@ -162,11 +174,11 @@ impl Remote {
         format!("{}-run-{}-{}", self.batch, journal.run(), journal.attempt)
     }
 
-    fn vanished(&self, journal: &Journal) -> Error {
+    fn workflow_is_gone(&self, journal: &Journal) -> Error {
         let (id, run) = (self.id(journal), journal.run());
         let message = format!(
-            "what the row has written is in doubt: its workflow {id} was terminated, or is past \
-             the namespace's retention"
+            "what the row has written is in doubt: its workflow {id} was terminated, deleted or \
+             reset, or is past the namespace's retention"
         );
         Error::new(Kind::Halted, message).with_hint(format!(
             "`mcp-run resume {run} --repeat-writes` runs it again"
