@@ -9,7 +9,7 @@ use crate::data::digest::Digest;
 use crate::data::effect::{Json, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Attachment, Usage};
-use crate::host::{Answer, Branch, Host, Setup, Steering, Tally};
+use crate::host::{Branch, Host, Setup, Steering, Tally};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
 use crate::store::{JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
@@ -40,14 +40,6 @@ pub struct Start {
     /// In a batch: what goes into `runs.row_key` and `runs.version`.
     pub row: Option<(Digest, Digest)>,
     pub steering: Steering,
-}
-
-/// What `resume` says of one row of a batch, and of no other.
-#[derive(Clone, Debug)]
-pub struct Resumed {
-    pub run: RunId,
-    pub answer: Option<Answer>,
-    pub repeat_writes: bool,
 }
 
 pub struct Outcome {

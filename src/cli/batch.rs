@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::Command;
 use crate::data::error::Result;
 use crate::data::ui::{Event, Ui};
-use crate::modes::batch::{self, Options, Setting};
+use crate::modes::batch::{self, Configuration, Options, Resume, Setting};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -16,20 +16,27 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
+    start(args, command, None).await
+}
+
+pub async fn start(args: Args, command: &Command, resume: Option<Resume>) -> Result<u8> {
     let flags = &command.flags;
     let names_own = flags.model.is_some() || flags.base_url.is_some() || !flags.servers.is_empty();
     if args.options.temporal.is_some() && names_own {
         let warning = "--model, --base-url and --server do not travel: each worker uses its own";
         command.terminal.show(Event::Warning(warning));
     }
+    let script = command.load(&args.script)?;
+    let config = command.config()?;
     let setting = Setting {
-        script: command.load(&args.script)?,
-        host: command.host()?,
+        script,
+        configuration: Configuration::of(&config),
+        host: command.host_on(config, command.store()?)?,
         terminal: command.terminal.clone(),
-        fresh: command.flags.fresh,
-        journaled: !command.flags.no_journal,
-        quiet: command.flags.quiet,
-        resumed: command.resumed.clone(),
+        fresh: flags.fresh,
+        journaled: !flags.no_journal,
+        quiet: flags.quiet,
+        resume,
     };
     batch::run(args.options, setting).await
 }

@@ -6,12 +6,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use super::Flags;
+use super::setup::{DefaultModel, Setup};
 use crate::config::Config;
+use crate::data::effect::json_of;
 use crate::data::error::Result;
 use crate::data::ui::{Event, Ui};
 use crate::host::{Host, Settings};
 use crate::mcp::Pool;
-use crate::run::Resumed;
 use crate::script::{Engine, Script};
 use crate::store::Store;
 use crate::terminal::{self, Terminal};
@@ -20,7 +21,8 @@ use crate::terminal::{self, Terminal};
 pub struct Command {
     pub flags: Flags,
     pub terminal: Arc<Terminal>,
-    pub resumed: Option<Resumed>,
+    /// The flags are not those of `arguments` alone.
+    is_resumed: bool,
     arguments: Vec<String>,
     engine: OnceCell<Engine>,
     started: Rc<RefCell<Started>>,
@@ -38,9 +40,12 @@ impl Command {
         Self::sharing(Rc::default(), flags, arguments, many_runs)
     }
 
-    /// A command that runs inside this one.
-    pub fn inner(&self, flags: Flags, arguments: Vec<String>, many_runs: bool) -> Self {
-        Self::sharing(Rc::clone(&self.started), flags, arguments, many_runs)
+    /// An earlier command, run again inside this one.
+    pub fn resuming(&self, flags: Flags, arguments: Vec<String>, many_runs: bool) -> Self {
+        Self {
+            is_resumed: true,
+            ..Self::sharing(Rc::clone(&self.started), flags, arguments, many_runs)
+        }
     }
 
     fn sharing(
@@ -69,7 +74,7 @@ impl Command {
         Self {
             flags,
             terminal,
-            resumed: None,
+            is_resumed: false,
             arguments,
             engine: OnceCell::new(),
             started,
@@ -98,7 +103,10 @@ impl Command {
     }
 
     pub fn host(&self) -> Result<Arc<Host>> {
-        self.host_on(self.config()?, self.store()?)
+        let host = self.host_on(self.config()?, self.store()?)?;
+        // This also opens the store, beside whatever the command does first.
+        host.store.prune_if_due();
+        Ok(host)
     }
 
     /// A host that stores nothing, whatever the flags say.
@@ -123,12 +131,13 @@ impl Command {
             repeat_writes: self.flags.repeat_writes,
             vars: vars.collect(),
             arguments: self.arguments.clone(),
+            setup: json_of(&Setup {
+                flags: self.is_resumed.then(|| self.flags.clone()),
+                model: DefaultModel::of(&config),
+            }),
             is_worker: false,
-            setup: serde_json::Value::Null,
         };
         let host = Host::new(config, store, self.terminal.clone(), settings)?;
-        // This also opens the store, beside whatever the command does first.
-        host.store.prune_if_due();
         self.started.borrow_mut().hosts.push(Arc::clone(&host));
         Ok(host)
     }
@@ -136,7 +145,12 @@ impl Command {
     /// Makes hosts that store nothing, each with settings of its own.
     #[cfg(feature = "temporal")]
     pub fn host_maker(&self) -> impl Fn(Settings) -> Result<Arc<Host>> + use<> {
-        let command = self.inner(self.flags.clone(), Vec::new(), true);
+        let command = Self::sharing(
+            Rc::clone(&self.started),
+            self.flags.clone(),
+            Vec::new(),
+            true,
+        );
         move |settings| {
             let ui = command.terminal.clone();
             let host = Host::new(command.config()?, Store::new(None), ui, settings)?;

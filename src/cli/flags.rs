@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::config;
+use crate::data::effect::json_of;
 use crate::data::message::Dialect;
 use crate::host::Budget;
 
@@ -12,7 +13,9 @@ const LIMITS: &str = "Budgets and approval";
 const JOURNAL: &str = "Journal";
 const OUTPUT: &str = "Output";
 
-#[derive(Clone, Debug, Default, clap::Args)]
+// `resume` stores them, so their fields keep their names.
+#[derive(Clone, Debug, Default, clap::Args, serde::Serialize, serde::Deserialize)]
+#[serde(default)]
 pub struct Flags {
     /// Read servers and models from this file, in place of mcp.json
     #[arg(long, global = true, value_name = "FILE", help_heading = SETUP)]
@@ -46,10 +49,10 @@ pub struct Flags {
     #[arg(short, long, global = true, help_heading = LIMITS)]
     pub yes: bool,
 
-    /// Send a write that is in doubt, or that has changed since an earlier attempt
+    /// Send the writes that a halt has named: those in doubt, or changed since an earlier attempt
     #[arg(long, global = true, help_heading = JOURNAL)]
     pub repeat_writes: bool,
-    /// Replay nothing, and make every call again
+    /// Replay nothing, and make every call again, writes too
     #[arg(long, global = true, help_heading = JOURNAL)]
     pub fresh: bool,
     /// Store nothing; the run cannot be resumed
@@ -84,6 +87,24 @@ impl Flags {
             cost: self.max_cost,
             time: self.max_time,
         }
+    }
+
+    /// Whether they change what a run's value depends on.
+    pub fn changes_setup(&self) -> bool {
+        !self.set.is_empty() || json_of(&self.options()) != json_of(&config::Options::default())
+    }
+
+    /// The budgets that `earlier` has and these do not, as they are typed.
+    pub fn budgets_dropped_from(&self, earlier: &Self) -> Vec<String> {
+        let tokens = earlier.max_tokens.filter(|_| self.max_tokens.is_none());
+        let cost = earlier.max_cost.filter(|_| self.max_cost.is_none());
+        let time = earlier.max_time.filter(|_| self.max_time.is_none());
+        let dropped = [
+            tokens.map(|tokens| format!("--max-tokens {tokens}")),
+            cost.map(|cost| format!("--max-cost {cost}")),
+            time.map(|time| format!("--max-time {}", humantime::format_duration(time))),
+        ];
+        dropped.into_iter().flatten().collect()
     }
 
     /// These flags, with `earlier` saying what they leave open about what is run. Consent and

@@ -12,6 +12,7 @@ mod resume;
 mod runs;
 mod script;
 mod serve;
+mod setup;
 mod test;
 mod tools;
 mod worker;

@@ -1,8 +1,10 @@
 //! `mcp-run resume`
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use super::runs::{no_such, run_name};
+use super::runs::{find, no_such};
+use super::setup::{DefaultModel, Setup};
 use super::{Cli, Command, Flags, Subcommand, batch};
 use crate::config::Config;
 use crate::data::digest::Digest;
@@ -11,18 +13,21 @@ use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::secret;
 use crate::data::ui::{Event, Ui};
 use crate::host::{Answer, Steering, awaited};
+use crate::modes::batch::{Decision, Resume};
 use crate::modes::once::Attended;
-use crate::run::{Job, JobKind, Resumed, Start};
+use crate::run::{Job, JobKind, Start};
 use crate::store::{JobId, Origin, RunId, Status, Stopped, Store, StoredRun};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
     /// A run or a batch, as `mcp-run runs` names it; the last one that stopped, by default
-    #[arg(value_parser = run_name)]
-    id: Option<Stopped>,
+    id: Option<String>,
     /// The answer to the question that it halted on, or the result of a write that is in doubt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     answer: Option<String>,
+    /// Give that answer to every row of the batch that waits for one
+    #[arg(long, requires = "answer", conflicts_with_all = ["fresh", "repeat_writes"])]
+    all: bool,
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
@@ -32,56 +37,56 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
             "resume needs the journal; leave out --no-journal",
         ));
     }
-    let store = command.store()?;
-    let stopped = match args.id {
-        Some(id) => id,
+    let store = command.store()?.read_only().await?;
+    let stopped = match &args.id {
+        Some(id) => find(id, &store).await?,
         None => store.last_stopped().await?.ok_or_else(|| {
             Error::new(Kind::Usage, "no run has stopped without finishing")
                 .with_hint("`mcp-run runs` lists them all")
         })?,
     };
-    let id = match stopped {
-        Stopped::Run(id) => id,
-        Stopped::Batch(job) if args.answer.is_some() => only_halted_row(job, &store).await?,
-        Stopped::Batch(job) => {
-            let origin = store
-                .batch_origin(job)
-                .await?
-                .ok_or_else(|| no_such(stopped))?;
-            store.close();
-            return run_batch(recall(&origin, command, true)?).await;
+    let (job, ids) = match stopped {
+        Stopped::Run(id) => match read(id, &store).await? {
+            run if run.summary.mode == JobKind::Batch => (run.job, vec![id]),
+            run => return resume_run(id, &run, args.answer, &store, command).await,
+        },
+        Stopped::Batch(job) if args.answer.is_some() => {
+            (job, waiting_rows(job, args.all, &store).await?)
         }
+        Stopped::Batch(job) => (job, Vec::new()),
     };
-    let run = read(id, &store).await?;
-    let answer = match args.answer {
-        Some(text) => Some(Answer {
-            to: addressee(id, &run, &store).await?,
-            text,
-        }),
-        None => None,
+    let origin = store
+        .batch_origin(job)
+        .await?
+        .ok_or_else(|| no_such(stopped))?;
+    let mut resume = Resume {
+        batch: job,
+        rows: HashMap::new(),
+        only_these: !ids.is_empty() && command.flags.changes_setup(),
     };
-    if run.summary.mode != JobKind::Batch {
-        return resume_run(id, &run.origin, answer, store, command).await;
+    let mut now = command.flags.clone();
+    if !ids.is_empty() {
+        (now.fresh, now.repeat_writes) = (false, false);
     }
-
-    let (earlier, mut command) = recall(&run.origin, command, true)?;
-    if std::mem::take(&mut command.flags.fresh) {
-        let _held = Job::reopen(
-            &command.host_on(Config::empty()?, store.clone())?,
-            run.job,
-            None,
-        )
-        .await?;
-        store.forget_effects(id).await?;
+    for id in ids {
+        let run = read(id, &store).await?;
+        resume.only_these |= run.summary.status == Status::Done;
+        let decision = Decision {
+            answer: address(args.answer.clone(), id, &run, &store).await?,
+            repeat_writes: command.flags.repeat_writes,
+            fresh: command.flags.fresh,
+        };
+        resume.rows.insert(id, decision);
     }
-    store.close();
-    let repeat_writes = std::mem::take(&mut command.flags.repeat_writes);
-    command.resumed = Some(Resumed {
-        run: id,
-        answer,
-        repeat_writes,
-    });
-    run_batch((earlier, command)).await
+    let (earlier, command) = recall(job, origin, now, &store, command, true).await?;
+    drop(store);
+    match earlier.subcommand {
+        Some(Subcommand::Batch(args)) => batch::start(*args, &command, Some(resume)).await,
+        _ => Err(Error::new(
+            Kind::Store,
+            "the batch's stored command line is damaged",
+        )),
+    }
 }
 
 async fn read(id: RunId, store: &Store) -> Result<StoredRun> {
@@ -91,49 +96,57 @@ async fn read(id: RunId, store: &Store) -> Result<StoredRun> {
         .ok_or_else(|| no_such(Stopped::Run(id)))
 }
 
-async fn run_batch((earlier, command): (Cli, Command)) -> Result<u8> {
-    match earlier.subcommand {
-        Some(Subcommand::Batch(args)) => batch::run(*args, &command).await,
-        _ => Err(Error::new(
-            Kind::Store,
-            "the batch's stored command line is damaged",
-        )),
+/// The halted rows that `--answer` is for: one, or with `all` any number.
+async fn waiting_rows(job: JobId, all: bool, store: &Store) -> Result<Vec<RunId>> {
+    let mut waiting = Vec::new();
+    for id in store.unfinished_rows(job).await? {
+        let run = read(id, store).await?;
+        if run.summary.status == Status::Halted && addressee(id, &run, store).await?.is_some() {
+            waiting.push(id);
+        }
     }
-}
-
-async fn only_halted_row(job: JobId, store: &Store) -> Result<RunId> {
-    let batch = Stopped::Batch(job);
-    let (_, undone) = store.batch(job).await?.ok_or_else(|| no_such(batch))?;
-    let mut halted = undone
-        .iter()
-        .filter(|row| row.summary.status == Status::Halted);
-    match (halted.next().map(|row| row.summary.id), halted.next()) {
-        (Some(Stopped::Run(id)), None) => Ok(id),
-        _ => Err(
-            Error::new(Kind::Usage, "--answer is for one row of a batch").with_hint(format!(
-                "`mcp-run runs {batch}` lists the rows that wait; resume each by its own number"
-            )),
-        ),
+    let list = format!(
+        "`mcp-run runs {}` lists the rows that are not done",
+        Stopped::Batch(job)
+    );
+    match waiting.len() {
+        0 => {
+            Err(Error::new(Kind::Usage, "no row of the batch waits for an answer").with_hint(list))
+        }
+        count if count > 1 && !all => {
+            let message = format!("--answer is for one row of a batch, and {count} wait for one");
+            Err(Error::new(Kind::Usage, message).with_hint(format!(
+                "{list}; resume each by its own number, or add --all to give them all this answer"
+            )))
+        }
+        _ => Ok(waiting),
     }
 }
 
 async fn resume_run(
     id: RunId,
-    origin: &Origin,
-    answer: Option<Answer>,
-    store: Store,
+    run: &StoredRun,
+    answer: Option<String>,
+    store: &Store,
     command: &Command,
 ) -> Result<u8> {
-    let (earlier, command) = recall(origin, command, false)?;
-    let host = command.host_on(command.config()?, store)?;
+    let answer = address(answer, id, run, store).await?;
+    let (origin, now) = (run.origin.clone(), command.flags.clone());
+    let names_model = now.model.is_some();
+    let (earlier, command) = recall(run.job, origin, now, store, command, false).await?;
+    let host = command.host_on(command.config()?, command.store()?)?;
     // Read again, now that the secrets behind its placeholders are known.
     let run = read(id, &host.store).await?;
-    let script = command.load(Path::new(&origin.script))?;
-    let job = Job::reopen(&host, run.job, run.inputs.origin.clone()).await?;
+    let path = Path::new(&run.origin.script);
+    let script = command.load(path)?;
+    if let Some(chosen) = run.origin.chosen_model.as_ref().filter(|_| !names_model) {
+        host.set_default_model(chosen)?;
+    }
+    let job = Job::reopen(&host, run.job, Some(crate::run::origin(&host, path))).await?;
     if command.flags.fresh {
         host.store.forget_effects(id).await?;
     }
-    let notice = format!("Resuming run {id} of {}.", origin.script);
+    let notice = format!("Resuming run {id} of {}.", run.origin.script);
     command.terminal.show(Event::Notice(&notice));
     let start = Start {
         input: run.inputs.input,
@@ -154,45 +167,142 @@ async fn resume_run(
     attended.run(&script, start).await.map(|(code, _)| code)
 }
 
-/// What the run halted on, or else the write that it left without a result.
-async fn addressee(id: RunId, run: &StoredRun, store: &Store) -> Result<Digest> {
-    if let Some(key) = run
-        .error
-        .as_ref()
-        .and_then(|error| awaited(error.data.as_ref()?))
-    {
-        return Ok(key);
-    }
-    let timeline = store.timeline(id).await?;
-    let mut in_doubt = timeline.iter().filter(|moment| moment.state == State::Sent);
-    match (in_doubt.next(), in_doubt.next()) {
-        (Some(only), None) => Ok(only.key),
-        _ => Err(Error::new(
+async fn address(
+    text: Option<String>,
+    id: RunId,
+    run: &StoredRun,
+    store: &Store,
+) -> Result<Option<Answer>> {
+    let Some(text) = text else {
+        return Ok(None);
+    };
+    let to = addressee(id, run, store).await?.ok_or_else(|| {
+        Error::new(
             Kind::Usage,
             format!("run {id} is not waiting for one answer"),
         )
         .with_hint(format!(
             "`mcp-run resume {id}` goes on, and says what it needs"
-        ))),
-    }
+        ))
+    })?;
+    Ok(Some(Answer { to, text }))
 }
 
-/// The earlier command line, and a command that runs as it did, in its folder.
-fn recall(origin: &Origin, command: &Command, many_runs: bool) -> Result<(Cli, Command)> {
-    let earlier = Cli::read(&origin.arguments);
-    let earlier = earlier.context(Kind::Usage, || "cannot read the run's command line".into())?;
-    let config = command
-        .flags
-        .config
-        .as_ref()
-        .map(std::path::absolute)
-        .transpose();
-    let config = config.context(Kind::Usage, || "cannot find --config".into())?;
-    let mut flags = Flags {
-        config,
-        ..command.flags.clone()
+/// What the run halted on, or else the one write that it left without a result.
+async fn addressee(id: RunId, run: &StoredRun, store: &Store) -> Result<Option<Digest>> {
+    let data = run.error.as_ref().and_then(|error| error.data.as_ref());
+    if let Some(key) = data.and_then(awaited) {
+        return Ok(Some(key));
     }
-    .over(earlier.flags.clone());
+    let timeline = store.timeline(id).await?;
+    let mut in_doubt = timeline.iter().filter(|moment| moment.state == State::Sent);
+    Ok(in_doubt
+        .next()
+        .filter(|_| in_doubt.next().is_none())
+        .map(|only| only.key))
+}
+
+/// The earlier command line, and a command that runs as it did, in its folder, but for the flags
+/// that are given `now`.
+async fn recall(
+    job: JobId,
+    origin: Origin,
+    mut now: Flags,
+    store: &Store,
+    command: &Command,
+    is_batch: bool,
+) -> Result<(Cli, Command)> {
+    if origin.arguments.is_empty() {
+        return Err(Error::new(
+            Kind::Usage,
+            "that batch finished, and its journal has been pruned",
+        ));
+    }
+    let config = now.config.as_ref().map(std::path::absolute).transpose();
+    now.config = config.context(Kind::Usage, || "cannot find --config".into())?;
+    let arguments = enter_folder(&origin, is_batch)?;
+    let earlier = Cli::read(&arguments);
+    let earlier = earlier.context(Kind::Usage, || "cannot read the run's command line".into())?;
+    let setup: Setup = serde_json::from_value(origin.setup).unwrap_or_default();
+    let before = setup.flags.unwrap_or_else(|| earlier.flags.clone());
+    let dropped = now.budgets_dropped_from(&before);
+    let earlier_config = before.config.clone();
+    let mut flags = now.over(before);
+    restore_secrets(&mut flags)?;
+    let default_model = |config| {
+        let flags = Flags {
+            config,
+            ..flags.clone()
+        };
+        Config::load(&flags.options())
+            .ok()
+            .as_ref()
+            .and_then(DefaultModel::of)
+    };
+    let configured = default_model(flags.config.clone());
+    let names_model = now.model.is_some()
+        || (now.config.is_some() && configured != default_model(earlier_config));
+    let model = setup
+        .model
+        .filter(|model| !names_model && Some(model) != configured.as_ref());
+    // A model that has only ever failed is what the user has since corrected.
+    if let Some(model) = model
+        && !store.model_never_answered(job).await?
+    {
+        let model = model.moved_to(now.base_url.as_ref().and(configured.as_ref()));
+        flags = model.restore(&flags)?.ok_or_else(|| {
+            Error::new(
+                Kind::Config,
+                format!("the run's model, {model}, is no longer configured"),
+            )
+            .with_hint(
+                "name one with --model; another model is asked, and paid, for every call again",
+            )
+        })?;
+        flags.dialect = now.dialect.or(flags.dialect);
+        let notice =
+            format!("Keeping the run's model, {model}; --model and --base-url choose another.");
+        command.terminal.show(Event::Notice(&notice));
+    }
+    if !dropped.is_empty() {
+        let dropped = dropped.join(" and ");
+        let warning =
+            format!("going on without the earlier {dropped}: a budget holds for one command");
+        command.terminal.show(Event::Warning(&warning));
+    }
+    Ok((earlier, command.resuming(flags, arguments, is_batch)))
+}
+
+/// Goes to the folder where the run began, and gives its command line. If a batch's folder is gone,
+/// we may be in its new place; the batch checks that by its rows.
+fn enter_folder(origin: &Origin, is_batch: bool) -> Result<Vec<String>> {
+    let Origin {
+        folder,
+        script,
+        arguments,
+        ..
+    } = origin;
+    let Err(cause) = std::env::set_current_dir(folder) else {
+        return Ok(arguments.clone());
+    };
+    let here = std::env::current_dir().unwrap_or_default();
+    let moved = |word: &String| match Path::new(word).strip_prefix(folder) {
+        Ok(rest) => here.join(rest).to_string_lossy().into_owned(),
+        Err(_) => word.clone(),
+    };
+    if is_batch && Path::new(&moved(script)).is_file() {
+        return Ok(arguments.iter().map(moved).collect());
+    }
+    let hint = match is_batch {
+        true => "if that folder has moved, resume from its new place",
+        false => "if that folder has moved, put a link to it in its old place",
+    };
+    let message = format!("cannot enter {folder}, where the run began: {cause}");
+    Err(Error::new(Kind::Usage, message).with_hint(hint))
+}
+
+/// A stored command line has placeholders for its secrets.
+fn restore_secrets(flags: &mut Flags) -> Result<()> {
     for (flag, values) in [
         ("--server", &flags.servers[..]),
         ("--base-url", flags.base_url.as_slice()),
@@ -202,9 +312,6 @@ fn recall(origin: &Origin, command: &Command, many_runs: bool) -> Result<(Cli, C
             return Err(Error::new(Kind::Usage, message).with_hint(format!("give {flag} again")));
         }
     }
-    std::env::set_current_dir(&origin.folder).context(Kind::Usage, || {
-        format!("cannot enter {}, where the run began", origin.folder)
-    })?;
     if flags
         .set
         .iter()
@@ -215,8 +322,5 @@ fn recall(origin: &Origin, command: &Command, many_runs: bool) -> Result<(Cli, C
             *value = secret::restore(value).into_owned();
         }
     }
-    Ok((
-        earlier,
-        command.inner(flags, origin.arguments.clone(), many_runs),
-    ))
+    Ok(())
 }

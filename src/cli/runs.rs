@@ -8,14 +8,13 @@ use super::Command;
 use crate::data::effect::{State, describe, excerpt, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::tool::ToolResult;
-use crate::store::{Moment, RETENTION, RunSummary, Stopped, StoredRun};
+use crate::store::{Moment, RETENTION, RunSummary, Stopped, Store, StoredRun};
 use crate::terminal::{safe, write_stdout};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
     /// A run to show as a timeline, or a batch to show the unfinished rows of
-    #[arg(value_parser = run_name)]
-    id: Option<Stopped>,
+    id: Option<String>,
     /// How many to list
     #[arg(
         short = 'n',
@@ -30,12 +29,42 @@ pub struct Args {
     prune: Option<Option<Duration>>,
 }
 
-pub fn run_name(text: &str) -> Result<Stopped, &'static str> {
-    let parsed = match text.strip_prefix("batch-") {
+/// The run or batch that a number, `batch-N` or a batch's `--name` means.
+pub async fn find(id: &str, store: &Store) -> Result<Stopped> {
+    let numbered = match id.strip_prefix("batch-") {
         Some(job) => job.parse().map(Stopped::Batch),
-        None => text.parse().map(Stopped::Run),
+        None => id.parse().map(Stopped::Run),
     };
-    parsed.map_err(|_| "write a run's number, or batch-N, as `mcp-run runs` lists them")
+    match numbered {
+        Ok(found) => Ok(found),
+        Err(_) => store.batch_named(id).await?.map(Stopped::Batch).ok_or_else(|| {
+            Error::new(Kind::Usage, format!("there is no batch named {id}"))
+                .with_hint("write a run's number, batch-N or a batch's --name, as `mcp-run runs` lists them")
+        }),
+    }
+}
+
+/// A run or a batch, as it is listed.
+#[derive(serde::Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    run: RunSummary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+}
+
+impl Listed {
+    async fn new(mut run: RunSummary, store: &Store) -> Result<Self> {
+        let Stopped::Batch(job) = run.id else {
+            return Ok(Self { run, name: None });
+        };
+        let pruned = store.count_pruned_rows(job).await?;
+        if pruned > 0 {
+            run.input["pruned"] = pruned.into();
+        }
+        let name = store.batch_name(job).await?;
+        Ok(Self { run, name })
+    }
 }
 
 pub fn no_such(id: Stopped) -> Error {
@@ -43,43 +72,59 @@ pub fn no_such(id: Stopped) -> Error {
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
-    let store = command.store()?;
-    let (json, text) = match (args.prune, args.id) {
-        (Some(age), _) => {
-            let pruned = store.prune(age.unwrap_or(RETENTION)).await?;
+    let (json, text) = match args.prune {
+        Some(age) => {
+            let pruned = command.store()?.prune(age.unwrap_or(RETENTION)).await?;
             (
                 json!({ "pruned": pruned }),
                 format!("Finished runs forgotten: {pruned}\n"),
             )
         }
-        (None, None) => {
-            let runs = store.latest(args.limit).await?;
-            let text = if runs.is_empty() {
-                "There are no runs yet.\n".into()
-            } else {
-                listing(&runs)
-            };
-            (json_of(&runs), text)
-        }
-        (None, Some(id @ Stopped::Run(run))) => {
-            let stored = store.run(run).await?.ok_or_else(|| no_such(id))?;
-            let moments = store.timeline(run).await?;
-            let mut json = run_json(&stored);
-            json["effects"] = json_of(&moments);
-            (json, timeline(&stored, &moments))
-        }
-        (None, Some(id @ Stopped::Batch(job))) => {
-            let (batch, undone) = store.batch(job).await?.ok_or_else(|| no_such(id))?;
-            let mut json = json_of(&batch);
-            json["unfinished"] = undone.iter().map(run_json).collect();
-            (json, listing(&[batch]) + unfinished_rows(&undone).as_str())
-        }
+        None => look(&args, &command.store()?.read_only().await?).await?,
     };
     match command.flags.json {
         true => command.terminal.value(&json)?,
         false => write_stdout(&safe(&text))?,
     }
     Ok(0)
+}
+
+/// What `args` ask to see, as JSON and as text.
+async fn look(args: &Args, store: &Store) -> Result<(Value, String)> {
+    let Some(id) = &args.id else {
+        let mut runs = Vec::new();
+        for run in store.latest(args.limit).await? {
+            runs.push(Listed::new(run, store).await?);
+        }
+        let text = match runs.is_empty() {
+            true => "There are no runs yet.\n".into(),
+            false => listing(&runs),
+        };
+        return Ok((json_of(&runs), text));
+    };
+    match find(id, store).await? {
+        id @ Stopped::Run(run) => {
+            let stored = store.run(run).await?.ok_or_else(|| no_such(id))?;
+            let moments = store.timeline(run).await?;
+            let mut json = run_json(&stored);
+            json["effects"] = json_of(&moments);
+            Ok((json, timeline(&stored, &moments)))
+        }
+        id @ Stopped::Batch(job) => {
+            let (batch, _) = store.batch(job).await?.ok_or_else(|| no_such(id))?;
+            let batch = Listed::new(batch, store).await?;
+            let mut rows = Vec::new();
+            for run in store.unfinished_rows(job).await? {
+                rows.extend(store.run(run).await?);
+            }
+            let mut json = json_of(&batch);
+            json["unfinished"] = rows.iter().map(run_json).collect();
+            Ok((
+                json,
+                listing(&[batch]) + unfinished_rows(id, &rows).as_str(),
+            ))
+        }
+    }
 }
 
 fn run_json(run: &StoredRun) -> Value {
@@ -91,10 +136,10 @@ fn run_json(run: &StoredRun) -> Value {
     json
 }
 
-fn listing(runs: &[RunSummary]) -> String {
-    let rows = runs.iter().map(|run| {
+fn listing(runs: &[Listed]) -> String {
+    let rows = runs.iter().map(|Listed { run, name }| {
         [
-            run.id.to_string(),
+            name.clone().unwrap_or_else(|| run.id.to_string()),
             local_time(run.started, "%Y-%m-%d %H:%M"),
             plain(&json_of(&run.status)),
             spending(run.tokens, run.cost),
@@ -116,22 +161,35 @@ fn listing(runs: &[RunSummary]) -> String {
     )
 }
 
-fn unfinished_rows(rows: &[StoredRun]) -> String {
+/// A row's error is whole if it names writes, since `--repeat-writes` sends what is listed here.
+fn unfinished_rows(batch: Stopped, rows: &[StoredRun]) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let rows = rows.iter().map(|row| {
+    let why = |error: &Error| match error.kind {
+        Kind::Halted | Kind::Tool => excerpt(&error.message, usize::MAX),
+        _ => excerpt(&error.message, 200),
+    };
+    let lines = rows.iter().map(|row| {
         [
             row.summary.id.to_string(),
             plain(&json_of(&row.summary.status)),
             excerpt(&plain(&row.summary.input), 40),
-            row.error
-                .as_ref()
-                .map(|error| excerpt(&error.message, 200))
-                .unwrap_or_default(),
+            row.error.as_ref().map(why).unwrap_or_default(),
         ]
     });
-    format!("\n{}", table(["ID", "STATUS", "INPUT", "WHY"], rows))
+    let mut text = format!("\n{}", table(["ID", "STATUS", "INPUT", "WHY"], lines));
+    let errors = rows.iter().filter_map(|row| row.error.as_ref());
+    let writes: usize = errors
+        .map(|error| usize::from(error.kind == Kind::Halted))
+        .sum();
+    if writes > 0 {
+        text += &format!(
+            "\n`mcp-run resume {batch} --repeat-writes` sends the writes named above: {writes} in all. \
+             `mcp-run resume ID` takes --repeat-writes or --answer TEXT for one row.\n"
+        );
+    }
+    text
 }
 
 fn timeline(run: &StoredRun, moments: &[Moment]) -> String {

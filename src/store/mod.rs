@@ -16,7 +16,10 @@ mod writer;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::future::{Either, ready};
+use parking_lot::Mutex;
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 
 pub use history::{Moment, RunSummary, Stopped, StoredRun};
@@ -29,7 +32,7 @@ pub use prune::RETENTION;
 pub use {handover::Handover, journal::Journal};
 
 use crate::data::digest::Digest;
-use crate::data::error::{Error, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 use writer::{Durability, Writer};
 
 pub type JobId = i64;
@@ -41,6 +44,8 @@ pub struct Store {
     writer: Arc<Writer>,
     /// `None` for a store in memory.
     folder: Option<Arc<PathBuf>>,
+    /// Takes the writer's place in a store that is only read.
+    reader: Option<Arc<Mutex<Connection>>>,
 }
 
 impl Store {
@@ -49,7 +54,28 @@ impl Store {
         Self {
             writer: Arc::new(Writer::new(folder.clone())),
             folder: folder.map(Arc::new),
+            reader: None,
         }
+    }
+
+    /// The same store, for a command that only looks. It does not wait for another process's writes,
+    /// and its queries run on the caller's thread.
+    pub async fn read_only(&self) -> Result<Self> {
+        let folder = self.folder.as_deref().cloned();
+        let place = folder.clone().unwrap_or_default();
+        let cannot = || format!("cannot read the journal in {}", place.display());
+        // It may have to wait for its turn to migrate.
+        let opened = tokio::task::spawn_blocking(move || open::connect(folder.as_deref())).await;
+        let connection = match opened.context(Kind::Store, cannot)? {
+            Err(error) if error.kind != Kind::Store || error.hint.is_some() => return Err(error),
+            opened => opened.context(Kind::Store, cannot)?,
+        };
+        connection.pragma_update(None, "query_only", true)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        Ok(Self {
+            reader: Some(Arc::new(Mutex::new(connection))),
+            ..self.clone()
+        })
     }
 
     pub fn is_on_disk(&self) -> bool {
@@ -68,7 +94,11 @@ impl Store {
         T: Send + 'static,
         F: FnOnce(&Connection) -> Result<T> + Send + 'static,
     {
-        self.writer.submit(Durability::Process, work)
+        let Some(reader) = &self.reader else {
+            return Either::Left(self.writer.submit(Durability::Process, work));
+        };
+        let read = || work(&*reader.lock().transaction()?);
+        Either::Right(ready(read()))
     }
 }
 

@@ -5,12 +5,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use super::Lock;
+use super::lock::LOCKED_STORE;
 use crate::data::error::{Context, Error, Kind, Result};
+use crate::system::wait::{POLL, Wait};
 
 const FILE: &str = "store.sqlite";
+const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// In order. The file's `user_version` is how many it has had. A released one is never edited.
 const MIGRATIONS: &[(&str, &str)] = &[
@@ -20,15 +23,16 @@ const MIGRATIONS: &[(&str, &str)] = &[
         "rows that are away",
         "ALTER TABLE runs ADD COLUMN away TEXT",
     ),
+    ("identity", include_str!("format3.sql")),
 ];
 
-/// A shorter log is left for the next command: folding it in costs more than a short run does.
-const LOG_WORTH_FOLDING: u64 = 512 << 10;
+/// A shorter log is left for the next command: a checkpoint costs more than a short run does.
+const LOG_WORTH_A_CHECKPOINT: u64 = 512 << 10;
 
 pub fn connect(folder: Option<&Path>) -> Result<Connection> {
     let Some(folder) = folder else {
-        let mut connection = Connection::open_in_memory()?;
-        migrate(&mut connection)?;
+        let connection = Connection::open_in_memory()?;
+        migrate(&connection)?;
         return Ok(connection);
     };
     let path = crate::system::home::create_private(folder.to_owned())?.join(FILE);
@@ -40,22 +44,26 @@ pub fn connect(folder: Option<&Path>) -> Result<Connection> {
         let created = options.append(true).create(true).open(&path);
         created.context(Kind::Store, || format!("cannot make {FILE}"))?;
     }
-    let mut connection = Connection::open(&path)?;
-    connection.busy_timeout(Duration::from_secs(120))?;
+    let connection = Connection::open(&path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     connection.set_prepared_statement_cache_capacity(64);
     connection.pragma_update(None, "synchronous", "NORMAL")?;
+    // On macOS a plain fsync stops at the drive's cache. Elsewhere this changes nothing.
+    connection.pragma_update(None, "fullfsync", true)?;
     if version(&connection)? != MIGRATIONS.len() {
         // SQLite does not wait for another process while it changes the journal mode.
         let _alone = Lock::wait(folder, "migration")?;
         connection.pragma_update(None, "journal_mode", "WAL")?;
-        migrate(&mut connection)?;
+        connection.busy_timeout(POLL)?;
+        migrate(&connection)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
     }
     Ok(connection)
 }
 
 pub fn close(connection: Connection, folder: &Path) {
     let log = std::fs::metadata(folder.join(format!("{FILE}-wal")));
-    let short = log.is_ok_and(|log| log.len() < LOG_WORTH_FOLDING);
+    let short = log.is_ok_and(|log| log.len() < LOG_WORTH_A_CHECKPOINT);
     // Either way the data is safe.
     let _ = connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, short);
 }
@@ -65,9 +73,17 @@ fn version(connection: &Connection) -> Result<usize> {
     Ok(version as usize)
 }
 
-fn migrate(connection: &mut Connection) -> Result<()> {
+fn migrate(connection: &Connection) -> Result<()> {
     // One that began by reading could not wait for another process to finish writing.
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let wait = Wait::new(LOCKED_STORE);
+    let transaction = loop {
+        match Transaction::new_unchecked(connection, TransactionBehavior::Immediate) {
+            Err(busy) if busy.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                wait.check()?
+            }
+            begun => break begun?,
+        }
+    };
     let found = version(&transaction)?;
     let known = MIGRATIONS.len();
     let missing = MIGRATIONS.get(found..).ok_or_else(|| {

@@ -1,25 +1,39 @@
-//! Forgetting finished jobs.
+//! Forgetting finished jobs. A batch keeps a hash of each row that sent a write.
 
 use std::path::Path;
 use std::time::Duration;
 
-use rusqlite::Connection;
+use rusqlite::{Connection, params};
+use serde_json::json;
 
-use super::{JobId, Store, lock};
+use super::batches::{WROTE, stored_key_cell};
+use super::{JobId, Store, lock, open, unpack};
+use crate::data::digest::Digest;
 use crate::data::effect::timestamp;
-use crate::data::error::Result;
+use crate::data::error::{Context, Error, Kind, Result};
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 pub const RETENTION: Duration = DAY.saturating_mul(30);
+const WAIT_FOR_OTHERS: Duration = Duration::from_secs(5);
 
 impl Store {
-    /// Forgets the finished jobs that are older than `age`, and gives how many runs they had.
+    /// Forgets the finished jobs that are older than `age`, and gives how many runs they had. None
+    /// of their text stays in the store's files.
     pub async fn prune(&self, age: Duration) -> Result<usize> {
         let Some(folder) = self.folder.clone() else {
             return Ok(0);
         };
-        self.with(move |connection| prune(connection, &folder, age))
-            .await
+        let place = folder.clone();
+        let runs = self.with(move |connection| prune(connection, &place, age));
+        let runs = runs.await?;
+        let erased = tokio::task::spawn_blocking(move || erase_deleted_text(&folder)).await;
+        let cannot =
+            || "the runs are forgotten, but their text is still in the store's files".into();
+        let hint = "prune again when no other mcp-run is running, and the disk has room";
+        let erased = erased
+            .context(Kind::Store, cannot)?
+            .context(Kind::Store, cannot);
+        erased.map(|()| runs).map_err(|error| error.with_hint(hint))
     }
 
     /// Pruning reads every piece's hash, so it waits until a day's worth is due.
@@ -36,9 +50,21 @@ impl Store {
     }
 }
 
+/// Deleted rows stay in free pages and in the log until both files are rewritten. That cannot be
+/// done inside a transaction, so it has a connection of its own.
+fn erase_deleted_text(folder: &Path) -> Result<()> {
+    let connection = open::connect(Some(folder))?;
+    connection.busy_timeout(WAIT_FOR_OTHERS)?;
+    connection.execute_batch("VACUUM")?;
+    match connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))? {
+        true => Err(Error::new(Kind::Store, "another process is using them")),
+        false => Ok(()),
+    }
+}
+
 fn finished(connection: &Connection, folder: &Path, age: Duration) -> Result<Vec<JobId>> {
     let before = timestamp().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
-    let sql = "SELECT id FROM jobs WHERE touched <= ? AND NOT keep AND NOT EXISTS
+    let sql = "SELECT id FROM jobs WHERE touched <= ? AND NOT keep AND NOT pruned AND NOT EXISTS
                (SELECT 1 FROM runs WHERE job = jobs.id AND status NOT IN ('done', 'failed'))";
     let mut select = connection.prepare(sql)?;
     let mut jobs: Vec<_> = select
@@ -51,9 +77,11 @@ fn finished(connection: &Connection, folder: &Path, age: Duration) -> Result<Vec
 fn prune(connection: &Connection, folder: &Path, age: Duration) -> Result<usize> {
     let mut runs = 0;
     for job in finished(connection, folder, age)? {
-        runs += delete_runs(connection, job)?;
+        if !keep_rows_that_wrote(connection, job)? {
+            connection.execute("DELETE FROM jobs WHERE id = ?", [job])?;
+        }
+        runs += delete_journals(connection, job)?;
         connection.execute("DELETE FROM piece_uses WHERE job = ?", [job])?;
-        connection.execute("DELETE FROM jobs WHERE id = ?", [job])?;
     }
     connection.execute(
         "DELETE FROM pieces WHERE hash NOT IN (SELECT hash FROM piece_uses)",
@@ -62,7 +90,45 @@ fn prune(connection: &Connection, folder: &Path, age: Duration) -> Result<usize>
     Ok(runs)
 }
 
+/// Whether the job is a batch that has such rows. If so, it no longer refers to any piece.
+fn keep_rows_that_wrote(connection: &Connection, job: JobId) -> Result<bool> {
+    let mut select = connection.prepare_cached(&format!(
+        "SELECT row_key, inputs, key_column FROM runs JOIN jobs ON jobs.id = job
+         WHERE job = ? AND row_key IS NOT NULL AND {WROTE}"
+    ))?;
+    for row in select.query_map([job], |row| row.try_into())? {
+        let (key, inputs, column): (Digest, String, Option<String>) = row?;
+        let cell = column.map(|column| stored_key_cell(connection, &inputs, &column));
+        connection
+            .prepare_cached("INSERT OR REPLACE INTO pruned_rows VALUES (?, ?, ?)")?
+            .execute(params![job, key, cell.transpose()?.flatten()])?;
+    }
+    let mut any = connection.prepare_cached("SELECT 1 FROM pruned_rows WHERE job = ?")?;
+    if !any.exists([job])? {
+        return Ok(false);
+    }
+    let sql = "SELECT origin, coalesce(state, 'null') FROM jobs WHERE id = ?";
+    let (origin, state): (String, String) =
+        connection.query_row(sql, [job], |row| row.try_into())?;
+    let origin = json!({ "script": unpack(connection, &origin)?["script"] });
+    connection.execute(
+        "UPDATE jobs SET origin = ?, state = ?, pruned = 1 WHERE id = ?",
+        params![
+            origin.to_string(),
+            unpack(connection, &state)?.to_string(),
+            job
+        ],
+    )?;
+    Ok(true)
+}
+
+/// Forgets all of a job's runs, and which of them wrote.
 pub(super) fn delete_runs(connection: &Connection, job: JobId) -> Result<usize> {
+    connection.execute("DELETE FROM pruned_rows WHERE job = ?", [job])?;
+    delete_journals(connection, job)
+}
+
+fn delete_journals(connection: &Connection, job: JobId) -> Result<usize> {
     let sql = "DELETE FROM effects WHERE run IN (SELECT id FROM runs WHERE job = ?)";
     connection.execute(sql, [job])?;
     Ok(connection.execute("DELETE FROM runs WHERE job = ?", [job])?)

@@ -198,3 +198,12 @@ fn ungrouped(text: &str, mark: char) -> Option<String> {
     }
     Some(plain)
 }
+
+/// What a cell shows. A map or an array shows as JSON.
+pub fn text(cell: Value) -> String {
+    match cell {
+        Value::Null => String::new(),
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}

@@ -1,4 +1,5 @@
-//! CSV, JSON and xlsx files as rows. It knows no batch.
+//! CSV, JSON and xlsx files as rows, in and out. It knows no batch, store or terminal.
 
 pub mod cells;
 pub mod read;
+pub mod write;

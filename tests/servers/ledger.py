@@ -3,9 +3,15 @@
     ledger.py LOG          the tools `read`, `put` and `send`
     ledger.py --many N     N tools with varied names and descriptions
 
-Every tool answers with its arguments, and obeys `sleep_ms`, `fail` and `die`.
+Every tool answers with its arguments, and obeys `sleep_ms`, `fail` and `die`. With `receipt`, the answer and the
+log also have a `receipt` that no other call gets, which holds the server's TZ.
+
+A file LOG.fault, such as `hold 3`, makes something happen once the third `send` has been written down. `hold` stops the
+server until that file, renamed LOG.held, is deleted; `error` answers with a JSON-RPC error; `die` exits.
+The server refuses to start while LOG.down exists, and holds a shared lock on LOG.lock, if there is one, while it runs.
 """
 
+import fcntl
 import json
 import os
 import sys
@@ -54,7 +60,24 @@ def answer(request: Json, arguments: Json) -> None:
     reply(request, result={"content": content, "isError": bool(arguments.get("fail"))})
 
 
+def take_fault(log_path: str, sends: int) -> str:
+    try:
+        with open(log_path + ".fault", encoding="utf-8") as plan:
+            fault, after = plan.read().split()
+    except FileNotFoundError:
+        return ""
+    if sends != int(after):
+        return ""
+    os.rename(log_path + ".fault", log_path + ".held")
+    while fault == "hold" and os.path.exists(log_path + ".held"):
+        time.sleep(0.003)
+    if fault == "die":
+        os._exit(1)
+    return fault
+
+
 def serve(tools: list[Json], log_path: str) -> None:
+    sends = 0
     for line in sys.stdin.buffer:
         request = json.loads(line)
         if "id" not in request:
@@ -71,9 +94,14 @@ def serve(tools: list[Json], log_path: str) -> None:
             reply(request, result={"tools": tools})
         elif method == "tools/call":
             arguments = params.get("arguments", {})
+            if arguments.get("receipt"):
+                arguments["receipt"] = f"{os.urandom(6).hex()} in {os.environ.get('TZ')}"
             with open(log_path, "a", encoding="utf-8") as log:
                 log.write(json.dumps({"tool": params["name"], "arguments": arguments}) + "\n")
-            if "sleep_ms" in arguments:
+            sends += params["name"] == "send"
+            if params["name"] == "send" and take_fault(log_path, sends) == "error":
+                reply(request, error={"code": -32602, "message": "Invalid tools/call result"})
+            elif "sleep_ms" in arguments:
                 threading.Thread(target=answer, args=(request, arguments), daemon=True).start()
             else:
                 answer(request, arguments)
@@ -83,7 +111,11 @@ def serve(tools: list[Json], log_path: str) -> None:
 
 if sys.argv[1] == "--many":
     serve([numbered_tool(number) for number in range(int(sys.argv[2]))], os.devnull)
+elif os.path.exists(sys.argv[1] + ".down"):
+    sys.exit("the ledger is down")
 else:
+    if os.path.exists(sys.argv[1] + ".lock"):
+        fcntl.flock(os.open(sys.argv[1] + ".lock", os.O_RDONLY), fcntl.LOCK_SH)
     serve(
         [
             tool("read", "Reads something.", readOnlyHint=True),

@@ -1,146 +1,188 @@
 //! One start of a batch: what it may take from earlier starts, and what it leaves for later ones.
 
-use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::cell::{Cell, Ref, RefCell};
+use std::collections::HashMap;
 use std::fs;
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::remote::{self, Remote};
-use super::write::{Draft, Target};
+use super::feed::Row;
+pub use super::identity::Submissions;
+use super::identity::{Batch, Identity, State, canonical};
+use super::output::Draft;
+use super::remote::Remote;
+use super::setting::{Decision, rows};
 use super::{Options, Setting};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
-use crate::data::ui::{Event, Ui};
 use crate::host::{Host, Steering};
-use crate::run::{Job, JobKind, Outcome, Resumed, Start};
-use crate::script::Script;
+use crate::run::{Job, JobKind, Outcome, Start, origin};
 use crate::store::RunId;
 use crate::store::batches::Earlier;
-use crate::table::read::Source;
-use crate::terminal::Terminal;
 
-/// The job's state.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Notes {
-    /// Modules and templates that were first read while rows ran, with their hashes.
-    late_files: BTreeMap<String, String>,
-    /// How often one of those has been edited between attempts.
-    late_edits: u64,
-    /// Hashes of the output files that this batch wrote, and so may replace.
-    outputs: Vec<String>,
-    /// Set once the batch has been submitted to Temporal.
-    temporal: Option<Submissions>,
-}
+const MOST_OUTPUTS: usize = 100;
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Submissions {
-    /// The id of the batch's workflow.
-    pub batch: String,
-    pub count: u64,
-}
+/// What `remote::connect` gives.
+#[cfg(feature = "temporal")]
+pub type Link = crate::temporal::Temporal;
+#[cfg(not(feature = "temporal"))]
+pub type Link = Remote;
 
 pub struct Attempt {
-    host: Arc<Host>,
-    script: Script,
+    pub setting: Setting,
     job: Job,
-    notes: RefCell<Notes>,
-    version: Digest,
-    fresh: bool,
-    /// Taken by the row that it is about.
-    resumed: RefCell<Option<Resumed>>,
-    has_past: bool,
+    pub batch: RefCell<Batch>,
+    /// A hash of all that a row's value depends on, apart from the row and the world.
+    pub version: Digest,
+    /// Each is taken by the row that it is about.
+    decisions: RefCell<HashMap<RunId, Decision>>,
     files_seen: Cell<usize>,
-    files_at_start: Vec<std::path::PathBuf>,
+    files_at_start: Vec<PathBuf>,
     /// Runs the rows in place of this process.
     remote: Option<Remote>,
 }
 
+/// A row, as its run needs it.
+pub struct RowStart {
+    pub key: Digest,
+    pub input: Value,
+    /// The row as it was read, if `input` is something else.
+    pub cells: Option<Value>,
+    pub again: Option<RunId>,
+}
+
 impl Attempt {
-    /// Takes the batch's lock, and checks that its output may be replaced. It changes nothing.
-    pub async fn open(
+    /// Takes the lock of a batch that exists.
+    pub async fn at(id: crate::store::JobId, setting: &Setting, options: &Options) -> Result<Self> {
+        let job = Job::reopen(&setting.host, id, None)
+            .await
+            .map_err(|mut error| {
+                error.message = error.message.replace("this run", "this batch");
+                error
+            })?;
+        // Only now can no other process change it.
+        let batch = Batch::read(setting.host.store.stored_batch(id).await?)?;
+        Ok(Self::new(job, batch, setting, options))
+    }
+
+    pub async fn at_new_batch(
+        identity: &Identity,
         setting: &Setting,
-        source: &Source,
-        target: &Target,
         options: &Options,
     ) -> Result<Self> {
         let Setting { host, script, .. } = setting;
-        let link = match &options.temporal {
-            Some(address) => Some(remote::connect(address, options, setting).await?),
-            None => None,
+        let name = identity.batch_name();
+        let stored_name = json!(name).to_string();
+        let job = Job::open(host, JobKind::Batch, Some(&stored_name), script.path()).await?;
+        let batch = match setting.journaled {
+            true => Batch::read(host.store.stored_batch(job.id).await?)?,
+            false => Batch::new(job.id, name, None),
         };
-        let name = json!([
-            canonical(script.path()),
-            source.identity(),
-            target.identity()
-        ]);
-        let job = Job::open(host, JobKind::Batch, Some(&name.to_string()), script.path()).await?;
-        let state = job.state().await?;
-        let has_past = !state.is_null() && !setting.fresh;
-        let mut notes: Notes = serde_json::from_value(state).unwrap_or_default();
+        Ok(Self::new(job, batch, setting, options))
+    }
 
-        let existing = target.existing().await?;
-        if existing
-            .as_ref()
-            .is_some_and(|hash| !notes.outputs.contains(hash))
-        {
-            if notes.outputs.is_empty() && !has_past {
-                job.set_keep(false).await?;
-            }
-            return Err(not_ours(target, !notes.outputs.is_empty()));
-        }
-        notes.outputs = existing.into_iter().collect();
-
-        if notes.late_files.iter().any(|(path, hash)| {
-            !fs::read(path).is_ok_and(|bytes| Digest::of(&bytes).to_string() == *hash)
+    fn new(job: Job, mut batch: Batch, setting: &Setting, options: &Options) -> Self {
+        let State {
+            late_files,
+            late_edits,
+            ..
+        } = &mut batch.state;
+        let folder = script_folder(setting);
+        if late_files.iter().any(|(path, hash)| {
+            !fs::read(folder.join(path)).is_ok_and(|bytes| Digest::of(&bytes).to_string() == *hash)
         }) {
-            notes.late_edits += 1;
-            notes.late_files.clear();
+            *late_edits += 1;
+            late_files.clear();
         }
-        let (files_at_start, mut hashes): (Vec<_>, Vec<_>) = script.files().into_iter().unzip();
+        let (files_at_start, mut hashes): (Vec<_>, Vec<_>) =
+            setting.script.files().into_iter().unzip();
         hashes.sort_unstable();
-        let version = Digest::of_json(&json!([
+        let version = Digest::of_content(&json!([
             hashes.iter().map(Digest::to_string).collect::<Vec<_>>(),
-            notes.late_edits,
+            late_edits,
             *job.vars,
             options.input,
-            source.options.decimal,
-            models(host),
+            options.reading.decimal,
+            models(&setting.host),
         ]));
-        let abandoned = notes.temporal.take_if(|_| setting.fresh);
-        let remote = link.map(|link| {
-            let submissions = notes.temporal.get_or_insert_default();
-            Remote::new(link, host, job.id, version, submissions, abandoned)
-        });
-        Ok(Self {
-            host: host.clone(),
-            script: script.clone(),
+        let decisions = setting.resume.as_ref().map(|resume| resume.rows.clone());
+        Self {
+            setting: setting.clone(),
             job,
-            notes: RefCell::new(notes),
+            batch: RefCell::new(batch),
             version,
-            fresh: setting.fresh,
-            resumed: RefCell::new(setting.resumed.clone()),
-            has_past,
+            decisions: RefCell::new(decisions.unwrap_or_default()),
             files_seen: Cell::new(files_at_start.len()),
             files_at_start,
-            remote,
-        })
+            remote: None,
+        }
+    }
+
+    pub fn batch(&self) -> Ref<'_, Batch> {
+        self.batch.borrow()
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.setting.host
+    }
+
+    pub fn has_past(&self) -> bool {
+        !self.batch().is_new && !self.setting.fresh
+    }
+
+    /// Call in place of [`Self::begin`], so that a batch which never ran leaves nothing behind.
+    pub async fn abandon(self) -> Result<()> {
+        let is_stored_and_new = self.setting.journaled && self.batch().is_new;
+        match is_stored_and_new {
+            true => self.host().store.discard_unused_batch(self.job.id).await,
+            false => Ok(()),
+        }
     }
 
     /// Call once nothing can refuse the batch any more, since `--fresh` forgets here.
-    pub async fn begin(&self, options: &Options) -> Result<()> {
-        if self.fresh {
+    pub async fn begin(
+        &mut self,
+        link: Option<Link>,
+        options: &Options,
+        key_column: Option<String>,
+    ) -> Result<()> {
+        let Setting {
+            host,
+            script,
+            fresh,
+            journaled,
+            ..
+        } = &self.setting;
+        let state = &mut self.batch.get_mut().state;
+        let abandoned = state.temporal.take_if(|_| *fresh);
+        self.remote = link.map(|link| {
+            let submissions = state.temporal.get_or_insert_default();
+            Remote::new(
+                link,
+                host,
+                self.job.id,
+                self.version,
+                submissions,
+                abandoned,
+            )
+        });
+        if *fresh {
             self.job.clear().await?;
+        } else if !std::mem::replace(&mut state.has_pinned_results, true) {
+            host.store.pin_results(self.job.id).await?;
+        }
+        if *journaled && !self.setting.runs_only_named_rows() {
+            let origin = origin(host, script.path());
+            host.store
+                .save_batch_command(self.job.id, origin, key_column)
+                .await?;
         }
         self.job.set_keep(true).await?;
-        self.save_notes().await?;
+        self.save().await?;
         match &self.remote {
-            Some(remote) => remote.open(&self.script, options).await,
+            Some(remote) => remote.open(script, options).await,
             None => Ok(()),
         }
     }
@@ -155,36 +197,44 @@ impl Attempt {
         }
     }
 
-    pub fn host(&self) -> &Host {
-        &self.host
-    }
-
-    pub async fn earlier(&self, keys: Vec<Digest>) -> Result<Vec<Earlier>> {
-        if !self.has_past {
-            return Ok(keys.iter().map(|_| Earlier::Never).collect());
+    pub async fn earlier(&self, rows: &[Row]) -> Result<Vec<Earlier>> {
+        if !self.has_past() {
+            return Ok(rows.iter().map(|_| Earlier::Never).collect());
         }
-        let store = &self.host.store;
-        store.earlier_rows(self.job.id, self.version, keys).await
+        let key = match self.batch().state.has_plain_keys {
+            true => Row::key,
+            false => Row::key_with_former,
+        };
+        let version = (!self.setting.runs_only_named_rows()).then_some(self.version);
+        let keys = rows.iter().map(key).collect();
+        self.host()
+            .store
+            .earlier_rows(self.job.id, version, keys)
+            .await
     }
 
-    pub async fn run_row(
-        &self,
-        key: Digest,
-        input: Value,
-        again: Option<RunId>,
-        cancel: CancellationToken,
-    ) -> Outcome {
-        let word = self
-            .resumed
-            .borrow_mut()
-            .take_if(|word| Some(word.run) == again);
+    /// Whether `resume` has named the run, and it has not started yet.
+    pub fn is_named(&self, run: RunId) -> bool {
+        self.decisions.borrow().contains_key(&run)
+    }
+
+    pub async fn run_row(&self, row: RowStart, cancel: CancellationToken) -> Outcome {
+        let again = row.again;
+        let decision = again.and_then(|run| self.decisions.borrow_mut().remove(&run));
+        let decision = decision.unwrap_or_default();
+        if let Some(run) = again.filter(|_| decision.fresh)
+            && let Err(error) = self.host().store.forget_effects(run).await
+        {
+            return Outcome::without_calls(again, Err(error));
+        }
         let start = Start {
-            input,
+            input: row.input,
+            cells: row.cells,
             again,
-            row: Some((key, self.version)),
+            row: Some((row.key, self.version)),
             steering: Steering {
-                repeat_writes: word.as_ref().is_some_and(|word| word.repeat_writes),
-                answer: word.and_then(|word| word.answer),
+                repeat_writes: decision.repeat_writes,
+                answer: decision.answer,
                 cancel,
                 ..Steering::default()
             },
@@ -196,7 +246,7 @@ impl Attempt {
         if let Err(error) = self.refuse_if_away(&start).await {
             return Outcome::without_calls(again, Err(error));
         }
-        let mut outcome = self.job.run(&self.script, start).await;
+        let mut outcome = self.job.run(&self.setting.script, start).await;
         if let Err(error) = self.note_late_files().await {
             outcome.value = Err(error);
         }
@@ -205,39 +255,64 @@ impl Attempt {
 
     /// What a row has written is unknown here for as long as Temporal has it.
     async fn refuse_if_away(&self, start: &Start) -> Result<()> {
-        let has_word = self.host.may_repeat_writes(&start.steering);
-        let was_submitted = self.notes.borrow().temporal.is_some();
-        match start.again.filter(|_| was_submitted && !has_word) {
-            Some(run) => self
-                .host
-                .store
-                .away(run)
-                .await?
-                .map_or(Ok(()), |away| Err(lost_track(run, &away))),
-            None => Ok(()),
-        }
+        let may_repeat = self.host().may_repeat_writes(&start.steering);
+        let was_submitted = self.batch().state.temporal.is_some();
+        let Some(run) = start.again.filter(|_| was_submitted && !may_repeat) else {
+            return Ok(());
+        };
+        let away = self.host().store.away(run).await?;
+        away.map_or(Ok(()), |away| Err(lost_track(run, &away)))
     }
 
     async fn note_late_files(&self) -> Result<()> {
-        let files = self.script.files();
+        let files = self.setting.script.files();
         if self.files_seen.replace(files.len()) == files.len() {
             return Ok(());
         }
+        let folder = script_folder(&self.setting);
         let late = files
             .iter()
-            .filter(|(path, _)| !self.files_at_start.contains(path))
-            .map(|(path, hash)| (canonical(path), hash.to_string()));
-        self.notes.borrow_mut().late_files.extend(late);
-        self.save_notes().await
+            .filter(|(path, _)| !self.files_at_start.contains(path));
+        let late = late.map(|(path, hash)| {
+            let path = PathBuf::from(canonical(path));
+            let path = path.strip_prefix(&folder).unwrap_or(&path);
+            (path.to_string_lossy().into_owned(), hash.to_string())
+        });
+        self.batch.borrow_mut().state.late_files.extend(late);
+        self.save().await
     }
 
-    /// Moves the output into place. Its hash is noted first, so that whichever file a kill leaves
-    /// there is known as ours.
-    pub async fn publish(&self, draft: Draft, terminal: &Terminal) -> Result<()> {
-        self.notes.borrow_mut().outputs.push(draft.hash.clone());
-        self.save_notes().await?;
+    /// Moves the output into place, unless the file that is there, whose hash is `replaced`, has
+    /// results that the journal has `lost`.
+    pub async fn publish(&self, draft: Draft, replaced: Option<String>, lost: u64) -> Result<()> {
+        {
+            let State {
+                outputs,
+                output_gaps,
+                ..
+            } = &mut self.batch.borrow_mut().state;
+            let gaps = output_gaps
+                .as_ref()
+                .filter(|(hash, _)| Some(hash) == replaced.as_ref());
+            if replaced.is_some() && lost > gaps.map_or(0, |(_, gaps)| *gaps) {
+                self.setting.warn(&format!(
+                    "{} is left as it is: it has results that the journal no longer has ({}). Move \
+                     it away and start the batch again for an output of the other rows, which are \
+                     not run twice",
+                    draft.target().display(),
+                    rows(lost),
+                ));
+                return Ok(());
+            }
+            // Noted first, so that whichever file a kill leaves there is known as ours.
+            outputs.retain(|hash| *hash != draft.hash);
+            outputs.push(draft.hash.clone());
+            outputs.drain(..outputs.len().saturating_sub(MOST_OUTPUTS));
+            *output_gaps = (lost > 0).then(|| (draft.hash.clone(), lost));
+        }
+        self.save().await?;
         if let Some(warning) = &draft.warning {
-            terminal.show(Event::Warning(warning));
+            self.setting.warn(warning);
         }
         draft.publish()
     }
@@ -250,17 +325,20 @@ impl Attempt {
     }
 
     pub async fn end(&self, finished: bool) -> Result<()> {
-        if let Some(Resumed { run, .. }) = self.resumed.take() {
-            self.host.ui.show(Event::Warning(&format!(
-                "run {run} was not resumed: its row is done, was not reached, or is no longer in the input"
-            )));
+        for run in self.decisions.take().keys() {
+            self.setting.warn(&format!(
+                "run {run} was not resumed: the batch stopped before its row"
+            ));
         }
         self.job.set_keep(!finished).await
     }
 
-    async fn save_notes(&self) -> Result<()> {
-        let notes = json!(*self.notes.borrow());
-        self.job.save_state(&notes).await
+    pub async fn save(&self) -> Result<()> {
+        let stored = self.batch().stored();
+        match self.setting.journaled {
+            true => self.host().store.save_batch(stored).await,
+            false => Ok(()),
+        }
     }
 }
 
@@ -271,9 +349,12 @@ pub fn lost_track(run: RunId, place: &str) -> Error {
     ))
 }
 
-fn canonical(path: &Path) -> String {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    path.to_string_lossy().into_owned()
+fn script_folder(setting: &Setting) -> PathBuf {
+    let script = canonical(setting.script.path());
+    Path::new(&script)
+        .parent()
+        .map(Path::to_owned)
+        .unwrap_or_default()
 }
 
 /// The default model and the named ones. One that is configured wrongly fails when it is used.
@@ -285,14 +366,4 @@ fn models(host: &Host) -> Vec<Value> {
         .flatten()
         .map(|model| json!([model.endpoint, model.name, model.dialect, model.temperature]))
         .collect()
-}
-
-fn not_ours(target: &Target, was_ours: bool) -> Error {
-    let why = if was_ours {
-        "has been changed since this batch wrote it"
-    } else {
-        "exists, and this batch did not write it"
-    };
-    Error::new(Kind::Usage, format!("{} {why}", target.name()))
-        .with_hint("move or delete it; the output is rebuilt from the journal")
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 
-use super::shape::{Shape, Wants};
+use super::shape::{Requirements, Shape};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
-use crate::store::batches::Duplicates;
+use crate::store::batches::{Duplicates, RowKey};
 use crate::table::read::{self, Layout, RawRow, Rows, Source};
 
 /// Rows are looked up in the journal this many at a time.
@@ -23,37 +23,59 @@ pub struct Row {
     pub line: u64,
     /// The content's hash with its duplicate number. It is taken before `--input` and the schema
     /// apply, so that a row keeps its journal when they are edited.
-    pub key: Digest,
+    key: Digest,
+    /// How many rows before it have the same content.
+    duplicate: i64,
     /// As it was read.
     pub content: Value,
+    pub is_malformed: bool,
     pub input: Result<Value>,
     /// This row's share of `BYTES_AHEAD`.
-    pub room: Option<OwnedSemaphorePermit>,
+    pub memory: Option<OwnedSemaphorePermit>,
+}
+
+impl Row {
+    pub fn key(&self) -> RowKey {
+        RowKey {
+            current: self.key,
+            former: None,
+        }
+    }
+
+    pub fn key_with_former(&self) -> RowKey {
+        let former = Digest::of_json(&self.content).and(&self.duplicate.to_le_bytes());
+        RowKey {
+            current: self.key,
+            former: Some(former).filter(|former| *former != self.key),
+        }
+    }
 }
 
 pub struct Feed {
     pub layout: Layout,
     rows: mpsc::Receiver<Result<Row>>,
+    peeked: Vec<Row>,
 }
 
 impl Feed {
     /// Fails if the file cannot be read, or lacks a column that is needed.
     pub async fn start(
-        source: Source,
-        wants: Wants,
+        source: &Source,
+        requirements: &Arc<Requirements>,
         limit: Option<u64>,
         keyed: bool,
     ) -> Result<Self> {
+        let (source, requirements) = (source.clone(), Arc::clone(requirements));
         let (opened, layout) = oneshot::channel();
         let (sender, rows) = mpsc::channel(2 * CHUNK);
         std::thread::spawn(move || {
             let mut opened = Some(opened);
-            let fed = source.read(&wants.required(), |layout, rows| {
+            let fed = source.read(&requirements.required(), |layout, rows| {
                 let mut sample = Vec::new();
-                if layout.columns.is_empty() && !source.is_stream() {
+                if layout.columns.is_empty() && source.file.is_some() {
                     sample = take_sample(rows)?;
                 }
-                let shape = Shape::new(&wants, &source, &layout, &sample)?;
+                let shape = Shape::new(&requirements, &source, &layout, &sample)?;
                 if let Some(opened) = opened.take() {
                     // Nobody waits if the command has ended.
                     let _ = opened.send(Ok(layout));
@@ -70,14 +92,27 @@ impl Feed {
         });
         let lost = || Error::new(Kind::Input, "the input could not be read");
         let layout = layout.await.map_err(|_| lost())??;
-        Ok(Self { layout, rows })
+        Ok(Self {
+            layout,
+            rows,
+            peeked: Vec::new(),
+        })
     }
 
     /// The rows that are ready: at least one, or none at the end.
     pub async fn next_chunk(&mut self) -> Result<Vec<Row>> {
+        if !self.peeked.is_empty() {
+            return Ok(std::mem::take(&mut self.peeked));
+        }
         let mut chunk = Vec::new();
         self.rows.recv_many(&mut chunk, CHUNK).await;
         chunk.into_iter().collect()
+    }
+
+    /// The rows that [`Self::next_chunk`] will give.
+    pub async fn peek(&mut self) -> Result<&[Row]> {
+        self.peeked = self.next_chunk().await?;
+        Ok(&self.peeked)
     }
 }
 
@@ -103,11 +138,13 @@ fn send_rows(
     let ahead = Arc::new(Semaphore::new(BYTES_AHEAD));
     for (number, raw) in rows {
         let raw = raw?;
-        let mut key = Digest::default();
+        let (mut key, mut duplicate) = (Digest::default(), 0);
         if let Some(duplicates) = &duplicates {
-            let hash = Digest::of_json(&raw.content);
-            key = hash.and(&duplicates.count(hash)?.to_le_bytes());
+            let hash = Digest::of_content(&raw.content);
+            duplicate = duplicates.count(hash)?;
+            key = hash.and(&duplicate.to_le_bytes());
         }
+        let is_malformed = raw.fault.is_some();
         let input = match raw.fault {
             Some(fault) => Err(fault),
             None => shape.input(&raw.content),
@@ -117,12 +154,14 @@ fn send_rows(
             number,
             line: raw.line,
             key,
+            duplicate,
+            is_malformed,
             content: raw.content,
             input: input.map_err(|mut error| {
                 error.message = format!("line {}: {}", raw.line, error.message);
                 error
             }),
-            room: futures::executor::block_on(ahead.clone().acquire_many_owned(share)).ok(),
+            memory: futures::executor::block_on(ahead.clone().acquire_many_owned(share)).ok(),
         };
         if sender.blocking_send(Ok(row)).is_err() {
             break;

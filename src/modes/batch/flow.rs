@@ -1,4 +1,4 @@
-//! Starts rows as places come free, and decides when to stop.
+//! Starts rows as slots come free, and decides when to stop.
 
 use std::cell::{Cell, Ref, RefCell};
 use std::rc::Rc;
@@ -9,11 +9,11 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::Options;
-use super::attempt::Attempt;
+use super::attempt::{Attempt, RowStart};
 use super::feed::{Feed, Row};
+use super::output::{Record, RowError};
+use super::repeats::{Repeats, ask_to_send};
 use super::tally::Tally;
-use super::write::{Fault, Record};
-use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::Event;
 use crate::store::RunId;
@@ -21,7 +21,7 @@ use crate::store::batches::Earlier;
 use crate::table::read::is_totals;
 
 /// A row that is on its way to the output.
-struct Place {
+struct Pending {
     number: u64,
     line: u64,
     content: Value,
@@ -31,6 +31,8 @@ pub struct Flow {
     attempt: Rc<Attempt>,
     jobs: u32,
     max_errors: Option<u64>,
+    /// Failures and halts in this attempt.
+    errors: Cell<u64>,
     lists_every_row: bool,
     warned_of_totals: Cell<bool>,
     tally: RefCell<Tally>,
@@ -51,6 +53,7 @@ impl Flow {
             attempt,
             jobs: options.jobs(),
             max_errors: options.max_errors,
+            errors: Cell::new(0),
             lists_every_row,
             warned_of_totals: Cell::new(false),
             tally: RefCell::default(),
@@ -60,18 +63,24 @@ impl Flow {
         }
     }
 
-    /// Ends when every row that was started has ended.
-    pub async fn run(self: &Rc<Self>, feed: Feed) -> Result<()> {
-        let places = Arc::new(Semaphore::new(self.jobs as usize));
-        let started = self.start_rows(feed, &places).await;
+    /// Ends when every row that was started has ended. `repeats` is for a pipe, whose rows could not
+    /// be checked ahead.
+    pub async fn run(self: &Rc<Self>, feed: Feed, repeats: Option<&mut Repeats>) -> Result<()> {
+        let slots = Arc::new(Semaphore::new(self.jobs as usize));
+        let started = self.start_rows(feed, repeats, &slots).await;
         if let Err(error) = &started {
             self.stop(Error::new(Kind::Halted, error.message.clone()));
         }
-        drop(places.acquire_many(self.jobs).await);
+        drop(slots.acquire_many(self.jobs).await);
         started
     }
 
-    async fn start_rows(self: &Rc<Self>, mut feed: Feed, places: &Arc<Semaphore>) -> Result<()> {
+    async fn start_rows(
+        self: &Rc<Self>,
+        mut feed: Feed,
+        mut repeats: Option<&mut Repeats>,
+        slots: &Arc<Semaphore>,
+    ) -> Result<()> {
         loop {
             let chunk = tokio::select! {
                 biased;
@@ -84,16 +93,34 @@ impl Flow {
             if !feed.layout.columns.is_empty() {
                 self.warn_of_totals(&chunk);
             }
-            let keys = chunk.iter().map(|row| row.key).collect();
-            let earlier = self.attempt.earlier(keys).await?;
+            if let Some(repeats) = &mut repeats {
+                self.check_repeats(repeats, &chunk).await?;
+            }
+            let earlier = self.attempt.earlier(&chunk).await?;
             for (row, earlier) in chunk.into_iter().zip(earlier) {
-                if !self.take(row, earlier, places).await {
+                if !self.take(row, earlier, slots).await {
                     self.tally.borrow_mut().cut_short = true;
                     return Ok(());
                 }
             }
         }
         self.tally.borrow_mut().cut_short = true;
+        Ok(())
+    }
+
+    async fn check_repeats(&self, repeats: &mut Repeats, chunk: &[Row]) -> Result<()> {
+        let setting = &self.attempt.setting;
+        if !repeats.read_more(chunk)? {
+            return Ok(());
+        }
+        let comparison = repeats.compare(setting, self.attempt.version).await?;
+        let overlaps = repeats.report_overlaps(setting, &comparison);
+        if repeats.report_missing(setting, &comparison) || overlaps {
+            tokio::select! {
+                answer = ask_to_send(setting) => answer.unwrap_or_else(|no| self.stop(no)),
+                () = self.stopping.cancelled() => {}
+            }
+        }
         Ok(())
     }
 
@@ -111,11 +138,10 @@ impl Flow {
     }
 
     /// Whether to go on to the next row.
-    async fn take(self: &Rc<Self>, row: Row, earlier: Earlier, places: &Arc<Semaphore>) -> bool {
-        let Row {
-            key, input, room, ..
-        } = row;
-        let place = Place {
+    async fn take(self: &Rc<Self>, row: Row, earlier: Earlier, slots: &Arc<Semaphore>) -> bool {
+        let key = row.key().current;
+        let Row { input, memory, .. } = row;
+        let row = Pending {
             number: row.number,
             line: row.line,
             content: row.content,
@@ -123,72 +149,120 @@ impl Flow {
         if self.stopping.is_cancelled() && !self.lists_every_row {
             return false;
         }
-        let (input, again) = match (input, earlier) {
-            (Err(fault), _) => return self.fail(place, fault, None).await,
-            (Ok(_), Earlier::Done(value)) => {
-                self.tally.borrow_mut().reused += 1;
-                return self.emit(place, Ok(value)).await;
-            }
-            (Ok(input), Earlier::Tried(run)) => (input, Some(run)),
-            (Ok(input), Earlier::Never) => (input, None),
+        let input = match input {
+            Ok(input) => input,
+            Err(error) => return self.fail(row, error, None, true).await,
         };
-        let permit = match self.stopping.is_cancelled() {
+        let again = earlier.run();
+        let is_named = again.is_some_and(|run| self.attempt.is_named(run));
+        let may_run = !self.attempt.setting.runs_only_named_rows();
+        let had_halted = match earlier {
+            _ if is_named => false,
+            Earlier::Done {
+                value, is_final, ..
+            } => return self.reuse(row, value, is_final).await,
+            Earlier::SecretGone(_, error) => return self.lose(row, error).await,
+            Earlier::Pruned => return self.lose(row, pruned()).await,
+            Earlier::Tried { error, .. } if may_run => {
+                error.is_some_and(|error| error.kind == Kind::Halted)
+            }
+            Earlier::Never if may_run => false,
+            Earlier::Tried {
+                error: Some(error), ..
+            } if error.kind != Kind::Interrupted => {
+                return self.fail(row, error, again, false).await;
+            }
+            Earlier::Tried { .. } | Earlier::Never => return self.leave(row).await,
+        };
+        let slot = match self.stopping.is_cancelled() {
             true => None,
-            false => places.clone().acquire_owned().await.ok(),
+            false => slots.clone().acquire_owned().await.ok(),
         };
         if self.stop_reason().is_some() {
-            return self.lists_every_row && self.leave(place).await;
+            return self.lists_every_row && self.leave(row).await;
         }
-        drop(room);
+        drop(memory);
+        let cells = (input != row.content).then(|| row.content.clone());
+        let start = RowStart {
+            key,
+            input,
+            cells,
+            again,
+        };
         let flow = self.clone();
         tokio::task::spawn_local(async move {
-            flow.run_row(place, key, input, again).await;
-            drop(permit);
+            flow.run_row(row, start, had_halted).await;
+            drop(slot);
         });
         true
     }
 
-    async fn run_row(&self, place: Place, key: Digest, input: Value, again: Option<RunId>) {
-        let cancel = self.cancelled.clone();
-        let outcome = self.attempt.run_row(key, input, again, cancel).await;
+    async fn run_row(&self, row: Pending, start: RowStart, had_halted: bool) {
+        let outcome = self.attempt.run_row(start, self.cancelled.clone()).await;
         self.tally.borrow_mut().replayed_calls += outcome.replayed as u64;
         match outcome.value {
             Ok(value) => {
                 self.tally.borrow_mut().ran += 1;
-                self.emit(place, Ok(value)).await
+                let down =
+                    (!outcome.servers_down.is_empty()).then(|| outcome.servers_down.join(", "));
+                let warning = down.map(|down| format!("ran while a server was down: {down}"));
+                if warning.is_some() {
+                    self.tally.borrow_mut().add_degraded(outcome.servers_down);
+                }
+                self.emit(row, Ok(value), warning).await
             }
-            Err(error) if self.attempt.host().is_drain(&error) => self.leave(place).await,
-            Err(error) => self.fail(place, error, outcome.run).await,
+            Err(error) if self.attempt.host().is_drain(&error) => self.leave(row).await,
+            Err(error) => {
+                // Or rows that wait for the user would keep every later attempt from the others.
+                let still_waits = had_halted && error.kind == Kind::Halted && outcome.live == 0;
+                self.fail(row, error, outcome.run, !still_waits).await
+            }
         };
     }
 
-    async fn leave(&self, place: Place) -> bool {
+    async fn reuse(&self, row: Pending, value: Value, is_final: bool) -> bool {
+        self.tally.borrow_mut().reused += 1;
+        if !is_final {
+            self.tally.borrow_mut().add_degraded(Vec::new());
+        }
+        let warning = (!is_final).then(|| "ran while a server was down".to_owned());
+        self.emit(row, Ok(value), warning).await
+    }
+
+    /// For a row that is done, and whose result the journal cannot give back.
+    async fn lose(&self, row: Pending, error: Error) -> bool {
+        let shown = RowError::new(&error, row.line, None);
+        self.tally.borrow_mut().add_lost(row.number, error);
+        self.emit(row, Err(shown), None).await
+    }
+
+    async fn leave(&self, row: Pending) -> bool {
         self.tally.borrow_mut().left += 1;
-        self.emit(place, Err(Fault::not_run())).await
+        self.emit(row, Err(RowError::not_run()), None).await
     }
 
-    async fn fail(&self, place: Place, error: Error, run: Option<RunId>) -> bool {
-        let fault = Fault::new(&error, place.line, run);
-        let hopeless = match error.kind {
-            Kind::Auth => Some("a key is missing or was refused"),
-            Kind::Quota => Some("the quota is spent"),
-            Kind::Config => Some("the configuration is wrong"),
-            Kind::Store => Some("the journal cannot be written"),
-            _ => None,
-        };
-        if let Some(reason) = hopeless {
-            self.stop(Error::new(Kind::Halted, reason));
+    /// `is_new`: it went wrong in this attempt, and so may stop the batch.
+    async fn fail(&self, row: Pending, error: Error, run: Option<RunId>, is_new: bool) -> bool {
+        let shown = RowError::new(&error, row.line, run);
+        if is_new {
+            self.errors.update(|errors| errors + 1);
+            let too_many = || too_many_errors(self.errors.get(), self.max_errors);
+            if let Some(reason) = affects_every_row(&error).or_else(too_many) {
+                self.stop(reason);
+            }
         }
-        let failed = self.tally.borrow_mut().add_fault(place.number, run, error);
-        if let Some(reason) = too_many_errors(failed, self.max_errors) {
-            self.stop(reason);
-        }
-        self.emit(place, Err(fault)).await
+        self.tally.borrow_mut().add_error(row.number, run, error);
+        self.emit(row, Err(shown), None).await
     }
 
     /// Whether the output still takes rows. If not, it has its own error to tell.
-    async fn emit(&self, place: Place, result: Result<Value, Fault>) -> bool {
-        let record = Record::new(place.number, place.content, result);
+    async fn emit(
+        &self,
+        row: Pending,
+        result: Result<Value, RowError>,
+        warning: Option<String>,
+    ) -> bool {
+        let record = Record::new(row.number, row.content, result, warning);
         let Some(records) = self.records.borrow().clone() else {
             return false;
         };
@@ -232,8 +306,26 @@ impl Flow {
     }
 }
 
-pub fn too_many_errors(failed: u64, max_errors: Option<u64>) -> Option<Error> {
-    let most = max_errors.filter(|most| failed >= (*most).max(1))?;
+fn affects_every_row(error: &Error) -> Option<Error> {
+    let reason = match error.kind {
+        Kind::Auth => "a key is missing or was refused",
+        Kind::Quota => "the quota is spent",
+        Kind::Config => "the configuration is wrong",
+        Kind::Store => "the journal cannot be written",
+        _ => return None,
+    };
+    Some(Error::new(Kind::Halted, reason))
+}
+
+fn pruned() -> Error {
+    let message = "it has sent its writes, and its result has since been pruned from the journal";
+    Error::new(Kind::Halted, message).with_hint(
+        "take such rows out of the input; or --fresh runs every row anew, and sends all writes again",
+    )
+}
+
+pub fn too_many_errors(errors: u64, max_errors: Option<u64>) -> Option<Error> {
+    let most = max_errors.filter(|most| errors >= (*most).max(1))?;
     Some(Error::new(
         Kind::Halted,
         format!("--max-errors {most} was reached"),

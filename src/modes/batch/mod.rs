@@ -1,79 +1,79 @@
 //! One run a row.
 //!
-//! A thread reads rows (`read`) and makes inputs of them (`shape`, `feed`). The runtime runs them
-//! (`flow`), or takes their values from an earlier attempt (`attempt`). Another thread puts the
-//! results back in order and writes them (`write`).
+//! `preflight` finds the stored batch (`identity`) and says what would be repeated (`repeats`) or
+//! reused (`configuration`). Then a thread reads rows and makes inputs of them (`feed`, `shape`). The
+//! runtime runs them (`flow`), or takes their values from an earlier attempt (`attempt`). Another
+//! thread puts the results back in order and writes them (`output`).
 
 mod attempt;
+mod configuration;
 mod feed;
 mod flow;
+mod identity;
 mod options;
+mod output;
+mod preflight;
 mod progress;
 #[cfg_attr(not(feature = "temporal"), path = "remote/absent.rs")]
 mod remote;
+mod repeats;
+mod setting;
 mod shape;
 mod tally;
-mod write;
 
-use std::io::IsTerminal;
-use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
 
-use attempt::Attempt;
-use feed::Feed;
+use attempt::{Attempt, Link, RowStart};
+pub use configuration::Configuration;
 use flow::Flow;
 #[cfg(feature = "temporal")]
 pub use flow::too_many_errors;
 pub use options::{DEFAULT_QUEUE, Options};
+use output::Output;
+use preflight::Ready;
 use progress::Progress;
-
 #[cfg(not(feature = "temporal"))]
 pub use remote::built_without_temporal;
-use shape::Wants;
-use write::{Output, Target};
+pub use setting::{Decision, Resume, Setting};
 
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
-use crate::host::Host;
-use crate::run::Resumed;
-use crate::script::Script;
-use crate::system::signal::CtrlC;
-use crate::table::read::Source;
+use crate::system::signal::{self, CtrlC};
 use crate::terminal::Terminal;
-
-/// What the command gives a batch to work with.
-pub struct Setting {
-    pub script: Script,
-    pub host: Arc<Host>,
-    pub terminal: Arc<Terminal>,
-    pub fresh: bool,
-    pub journaled: bool,
-    pub quiet: bool,
-    pub resumed: Option<Resumed>,
-}
 
 /// Runs the batch, and gives the exit code.
 pub async fn run(options: Options, setting: Setting) -> Result<u8> {
-    let terminal = setting.terminal.clone();
-    let source = Source::new(&options.file, options.reading.clone())?;
-    let target = Target::new(options.output.as_deref(), options.output_format)?;
-    target.spare(&source)?;
-
-    if options.file == Path::new("-") && std::io::stdin().is_terminal() {
-        terminal.show(Event::Notice(
-            "reading the rows from stdin; Ctrl-D ends them",
-        ));
-    }
-
-    let wants = Wants::new(setting.script.input_schema(), options.input.as_deref())?;
-    let feed = Feed::start(source.clone(), wants, options.limit, setting.journaled).await?;
-    for warning in &feed.layout.warnings {
-        terminal.show(Event::Warning(warning));
-    }
-    let attempt = Rc::new(Attempt::open(&setting, &source, &target, &options).await?);
-    let (records, output) = Output::start(&target, &feed.layout, &terminal)?;
-    attempt.begin(&options).await?;
+    let link = match &options.temporal {
+        Some(address) => Some(remote::connect(address, &options, &setting).await?),
+        None => None,
+    };
+    let piped = options.is_piped();
+    let ready = match (
+        preflight::prepare(&options, &setting).await,
+        &setting.resume,
+    ) {
+        (Err(error), Some(resume)) if piped && matches!(error.kind, Kind::Usage | Kind::Input) => {
+            return resume_without_input(resume, link, &options, &setting).await;
+        }
+        (ready, _) => ready?,
+    };
+    let Ready {
+        source,
+        target,
+        output_hash,
+        feed,
+        mut attempt,
+        mut repeats,
+    } = ready;
+    let (records, output) = match Output::start(&target, &feed.layout, &setting.terminal) {
+        Ok(started) => started,
+        Err(error) => return attempt.abandon().await.and(Err(error)),
+    };
+    let key_column = repeats.as_ref().and_then(|repeats| repeats.key_column());
+    attempt.begin(link, &options, key_column).await?;
+    let attempt = Rc::new(attempt);
+    // Only now that this batch is held, so that it is not the one to go.
+    setting.host.store.prune_if_due();
     if let Some(interval) = options.rate {
         setting.host.set_pace(interval);
     }
@@ -86,12 +86,13 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         records,
         lists_every_row,
     ));
+    let unchecked = repeats.as_mut().filter(|_| source.is_stream());
     let mut progress = Progress::new(&setting, source, options.limit);
     let flowed = tokio::select! {
-        flowed = flow.run(feed) => flowed,
+        flowed = flow.run(feed, unchecked) => flowed,
         never = progress.follow(&flow) => never,
         never = attempt.follow() => never,
-        never = obey_ctrl_c(&flow, &terminal) => never,
+        never = obey_ctrl_c(&flow, &setting.terminal) => never,
     };
     drop(progress);
     attempt.close().await;
@@ -102,18 +103,68 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
     let draft = output.finish().await?;
     flowed?;
     if let Some(draft) = draft {
-        attempt.publish(draft, &terminal).await?;
+        attempt.publish(draft, output_hash, tally.lost).await?;
     }
     let cut_by_limit = options.limit == Some(tally.rows());
+    if let Some(repeats) = repeats.filter(|_| !tally.unfinished() && !cut_by_limit) {
+        attempt.batch.borrow_mut().state.reported_missing = repeats.reported_missing;
+        attempt.save().await?;
+    }
     attempt.end(tally.all_done() && !cut_by_limit).await?;
-    tally.report(&setting, stopped.as_ref());
+    tally.report(&setting, stopped.as_ref(), &attempt.batch().label(), piped);
     Ok(tally.exit_code(stopped.as_ref()))
+}
+
+/// Runs the named rows of a piped batch from the journal, one by one, and leaves its output alone.
+async fn resume_without_input(
+    resume: &Resume,
+    link: Option<Link>,
+    options: &Options,
+    setting: &Setting,
+) -> Result<u8> {
+    let Setting { host, terminal, .. } = setting;
+    let mut runs = Vec::from_iter(resume.rows.keys().copied());
+    if runs.is_empty() {
+        return Err(preflight::rows_were_piped());
+    }
+    runs.sort_unstable();
+    let mut attempt = Attempt::at(resume.batch, setting, options).await?;
+    attempt.begin(link, options, None).await?;
+    let mut code = 0;
+    for run in runs {
+        let inputs = host
+            .store
+            .run(run)
+            .await?
+            .map(|stored| stored.inputs)
+            .unwrap_or_default();
+        let start = RowStart {
+            key: host.store.row_key(run).await?,
+            input: inputs.input,
+            cells: inputs.cells,
+            again: Some(run),
+        };
+        match attempt.run_row(start, Default::default()).await.value {
+            Ok(value) => terminal.value(&value)?,
+            Err(error) => {
+                terminal.error(&error);
+                code = error.exit_code();
+            }
+        }
+    }
+    attempt.close().await;
+    setting.warn(
+        "the batch's rows were piped in, so no other row has run and its output is as it was. Pipe \
+         them into its own command again to bring the output up to date; nothing is run twice",
+    );
+    Ok(code)
 }
 
 async fn obey_ctrl_c(flow: &Flow, terminal: &Terminal) -> ! {
     let ctrl_c = CtrlC::claim();
     ctrl_c.pressed().await;
-    flow.stop(Error::new(Kind::Interrupted, "interrupted by Ctrl-C"));
+    let reason = format!("interrupted by {}", signal::name());
+    flow.stop(Error::new(Kind::Interrupted, reason));
     terminal.show(Event::Warning(
         "letting the calls in flight finish; press Ctrl-C again to stop now",
     ));
@@ -124,10 +175,4 @@ async fn obey_ctrl_c(flow: &Flow, terminal: &Terminal) -> ! {
     loop {
         std::future::pending::<()>().await;
     }
-}
-
-/// Such as "1 row" or "1,204 rows".
-fn rows(count: u64) -> String {
-    let ending = if count == 1 { "" } else { "s" };
-    format!("{} row{ending}", indicatif::HumanCount(count))
 }

@@ -1,12 +1,11 @@
 //! What the command line says about a batch.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::value_parser;
 
-use super::write;
-use crate::table::read;
+use crate::table::{read, write};
 
 pub const DEFAULT_QUEUE: &str = "mcp-run";
 
@@ -18,6 +17,12 @@ pub struct Options {
     /// Write to this .jsonl, .json, .csv, .tsv or .xlsx file, in place of stdout
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
+    /// Know the batch by this name, whatever its paths; `runs` and `resume` take it too
+    #[arg(long, value_name = "NAME", value_parser = batch_name, conflicts_with = "no_journal")]
+    pub name: Option<String>,
+    /// Know each row by its cell in this column, so that its other cells can be corrected
+    #[arg(long, value_name = "COLUMN")]
+    pub key: Option<String>,
     /// How many rows run at once [default: 8], or are with Temporal at once [default: 1000]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
     jobs: Option<u32>,
@@ -30,7 +35,7 @@ pub struct Options {
     /// At most this many model requests, and as many tool calls: N/s, N/min or N/h
     #[arg(long, value_name = "N/min", value_parser = interval)]
     pub rate: Option<Duration>,
-    /// Stop once N rows have failed
+    /// Stop once N rows have failed or halted
     #[arg(long, value_name = "N")]
     pub max_errors: Option<u64>,
     /// The output's format, when its name does not tell
@@ -50,10 +55,35 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether the rows come from stdin or a pipe, which cannot be read again.
+    pub fn is_piped(&self) -> bool {
+        let is_no_file = || {
+            self.file
+                .metadata()
+                .is_ok_and(|about| !about.is_file() && !about.is_dir())
+        };
+        self.file == Path::new("-") || self.file.starts_with("/dev/fd") || is_no_file()
+    }
+
     pub fn jobs(&self) -> u32 {
         let default = if self.temporal.is_some() { 1000 } else { 8 };
         self.jobs.unwrap_or(default)
     }
+}
+
+fn batch_name(name: &str) -> Result<String, &'static str> {
+    if name
+        .strip_prefix("batch-")
+        .unwrap_or(name)
+        .parse::<i64>()
+        .is_ok()
+    {
+        return Err("that looks like the id of a run or a batch; put a word in it");
+    }
+    if name.trim().is_empty() || name.starts_with('-') || name.contains(char::is_control) {
+        return Err("write a name on one line, such as tickets-june");
+    }
+    Ok(name.to_owned())
 }
 
 /// The time between two requests at a rate such as `60/min`.

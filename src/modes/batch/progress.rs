@@ -8,6 +8,7 @@ use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
 use super::Setting;
 use super::flow::Flow;
+use super::setting::rows;
 use super::tally::Tally;
 use crate::data::ui::{Event, Ui};
 use crate::table::read::Source;
@@ -109,9 +110,9 @@ impl<'a> Progress<'a> {
         let total = self.total.get().map(|total| seen.max(*total));
         let mut parts = vec![match total {
             Some(total) => format!("{}/{} rows", HumanCount(seen), HumanCount(total)),
-            None => super::rows(seen),
+            None => rows(seen),
         }];
-        // Reused rows take no time, and would flatter the rate.
+        // Reused rows take no time, and would inflate the rate.
         let worked = tally.ran + tally.failed + tally.halted;
         if worked > 0 {
             let rate = worked as f64 / tally.started.elapsed().as_secs_f64();

@@ -18,7 +18,7 @@ struct Field {
 }
 
 /// What the script and the command line ask of a row.
-pub struct Wants {
+pub struct Requirements {
     template: Option<(Template, Vec<String>)>,
     fields: Vec<Field>,
     /// The types of the input as a whole.
@@ -27,7 +27,7 @@ pub struct Wants {
     closed: bool,
 }
 
-impl Wants {
+impl Requirements {
     pub fn new(schema: Option<&Value>, template: Option<&str>) -> Result<Self> {
         let template = template
             .map(Template::new)
@@ -85,19 +85,19 @@ impl Wants {
 }
 
 pub struct Shape<'a> {
-    wants: &'a Wants,
+    requirements: &'a Requirements,
     numbers: Numbers,
 }
 
 impl<'a> Shape<'a> {
     /// Fails if the header, or else every row of `sample`, lacks a column that is needed.
     pub fn new(
-        wants: &'a Wants,
+        requirements: &'a Requirements,
         source: &Source,
         layout: &Layout,
         sample: &[RawRow],
     ) -> Result<Self> {
-        if wants.template.is_some() && wants.required_fields().count() > 1 {
+        if requirements.template.is_some() && requirements.required_fields().count() > 1 {
             let message = "--input makes text of a row, but INPUT_SCHEMA needs several fields";
             return Err(Error::new(Kind::Usage, message).with_hint("leave --input out"));
         }
@@ -108,36 +108,39 @@ impl<'a> Shape<'a> {
                 columns.push(name);
             }
         }
-        let text_will_do = wants.template.is_none() && wants.sole_field().is_some();
+        let text_will_do = requirements.template.is_none() && requirements.sole_field().is_some();
         if !columns.is_empty() || (sound().next().is_some() && !text_will_do) {
-            require(wants, &columns, source)?;
+            require(requirements, &columns, source)?;
         }
         let numbers = Numbers {
             mark: source.options.decimal,
             points_may_group: layout.separator == Some(b';'),
         };
-        Ok(Self { wants, numbers })
+        Ok(Self {
+            requirements,
+            numbers,
+        })
     }
 
     pub fn input(&self, row: &Value) -> Result<Value> {
-        let input = match &self.wants.template {
+        let input = match &self.requirements.template {
             Some((template, names)) => template.render(&template_values(row, names))?.into(),
             None => row.clone(),
         };
-        match (input, self.wants.sole_field()) {
+        match (input, self.requirements.sole_field()) {
             (Value::Object(cells), _) => self.fit_fields(cells),
             (text, Some(field)) => {
                 self.fit_fields(JsonMap::from_iter([(field.name.clone(), text)]))
             }
             (mut text, None) => {
-                self.wants.types.convert(&mut text, self.numbers)?;
+                self.requirements.types.convert(&mut text, self.numbers)?;
                 Ok(text)
             }
         }
     }
 
     fn fit_fields(&self, mut cells: JsonMap) -> Result<Value> {
-        let fields = &self.wants.fields;
+        let fields = &self.requirements.fields;
         let is_declared = |name: &String| fields.iter().any(|field| field.name == *name);
         for field in fields {
             if !cells.contains_key(&field.name) {
@@ -161,7 +164,7 @@ impl<'a> Shape<'a> {
                 return Err(error);
             }
         }
-        if self.wants.closed {
+        if self.requirements.closed {
             cells.retain(|name, _| is_declared(name));
         }
         Ok(Value::Object(cells))
@@ -183,13 +186,13 @@ fn template_values(row: &Value, names: &[String]) -> Value {
     values
 }
 
-fn require(wants: &Wants, columns: &[&str], source: &Source) -> Result<()> {
-    let mut missing = wants.required();
+fn require(requirements: &Requirements, columns: &[&str], source: &Source) -> Result<()> {
+    let mut missing = requirements.required();
     missing.retain(|name| !columns.iter().any(|column| same_name(column, name)));
     let Some(first) = missing.first() else {
         return Ok(());
     };
-    let needer = match wants.template {
+    let needer = match requirements.template {
         Some(_) => "--input",
         None => "INPUT_SCHEMA",
     };

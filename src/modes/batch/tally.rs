@@ -1,10 +1,11 @@
 //! How the rows ended, and the summary of it.
 
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 use indicatif::HumanCount;
 
-use super::{Setting, rows};
+use super::setting::{Setting, rows};
 use crate::data::error::{Error, Kind};
 use crate::data::ui::{Event, Ui};
 use crate::store::RunId;
@@ -15,7 +16,7 @@ const MOST_ROWS_A_CAUSE: usize = 8;
 const MOST_HALTS: usize = 20;
 
 pub struct Cause {
-    likeness: String,
+    signature: String,
     pub first: Error,
     count: u64,
     /// The lowest row numbers.
@@ -30,6 +31,12 @@ pub struct Tally {
     pub halted: u64,
     /// Rows that a stop kept from starting or finishing.
     pub left: u64,
+    /// Rows that are done, and whose results the journal cannot give back.
+    pub lost: u64,
+    first_lost: Option<(u64, Error)>,
+    /// Those of `ran` and `reused` that ran while a server was down.
+    degraded: u64,
+    servers_down: BTreeSet<String>,
     pub replayed_calls: u64,
     /// The input was not read to its end.
     pub cut_short: bool,
@@ -47,6 +54,10 @@ impl Default for Tally {
             failed: 0,
             halted: 0,
             left: 0,
+            lost: 0,
+            first_lost: None,
+            degraded: 0,
+            servers_down: BTreeSet::new(),
             replayed_calls: 0,
             cut_short: false,
             interrupted: false,
@@ -58,28 +69,39 @@ impl Default for Tally {
 
 impl Tally {
     pub fn rows(&self) -> u64 {
-        self.ran + self.reused + self.failed + self.halted + self.left
+        self.ran + self.reused + self.failed + self.halted + self.left + self.lost
     }
 
+    /// Whether another attempt would have nothing to run.
     pub fn all_done(&self) -> bool {
-        self.failed == 0 && self.halted == 0 && !self.unfinished()
+        self.failed + self.halted + self.degraded == 0 && !self.unfinished()
     }
 
-    fn unfinished(&self) -> bool {
+    pub fn unfinished(&self) -> bool {
         self.left > 0 || self.cut_short
     }
 
-    /// Counts a row that failed or halted, and gives the number of failures so far.
-    pub fn add_fault(&mut self, row: u64, run: Option<RunId>, error: Error) -> u64 {
+    pub fn add_lost(&mut self, row: u64, error: Error) {
+        self.lost += 1;
+        self.first_lost.get_or_insert((row, error));
+    }
+
+    pub fn add_degraded(&mut self, servers_down: Vec<String>) {
+        self.degraded += 1;
+        self.servers_down.extend(servers_down);
+    }
+
+    /// Counts a row that failed or halted.
+    pub fn add_error(&mut self, row: u64, run: Option<RunId>, error: Error) {
         if error.kind == Kind::Halted {
             self.halted += 1;
             if self.halts.len() < MOST_HALTS {
                 self.halts.push((row, run, error));
             }
-            return self.failed;
+            return;
         }
-        let likeness = likeness(&error);
-        if let Some(cause) = self.causes.iter_mut().find(|c| c.likeness == likeness) {
+        let signature = signature(&error);
+        if let Some(cause) = self.causes.iter_mut().find(|c| c.signature == signature) {
             cause.count += 1;
             let place = cause.rows.partition_point(|earlier| *earlier < row);
             cause.rows.insert(place, row);
@@ -89,14 +111,13 @@ impl Tally {
             }
         } else if self.causes.len() < MOST_CAUSES {
             self.causes.push(Cause {
-                likeness,
+                signature,
                 first: error,
                 count: 1,
                 rows: vec![row],
             });
         }
         self.failed += 1;
-        self.failed
     }
 
     pub fn exit_code(&self, stopped: Option<&Error>) -> u8 {
@@ -104,17 +125,21 @@ impl Tally {
             130
         } else if self.failed > 0 {
             1
-        } else if self.all_done() {
+        } else if self.all_done() && self.lost == 0 {
             0
         } else {
             3
         }
     }
 
-    pub fn report(&self, setting: &Setting, stopped: Option<&Error>) {
+    /// `label` is what `resume` takes. Rows that were `piped` in need their own command again.
+    pub fn report(&self, setting: &Setting, stopped: Option<&Error>, label: &str, piped: bool) {
         let terminal = &setting.terminal;
         self.report_failures(setting);
         self.report_halts(setting);
+        self.report_how_to_settle(setting, label, piped);
+        self.report_lost(setting);
+        self.report_degraded(setting);
         if let Some(reason) = stopped.filter(|_| self.unfinished()) {
             terminal.show(Event::Warning(&format!(
                 "the batch stopped early: {reason}"
@@ -134,18 +159,79 @@ impl Tally {
         }
         if !reuse.is_empty() {
             let reuse = reuse.join(" and ");
-            let notice = format!("reused {reuse} from the journal; --fresh starts over");
+            let notice = format!(
+                "reused {reuse} from the journal; --fresh would make every call again, writes too"
+            );
             terminal.show(Event::Notice(&notice));
         }
         if !self.all_done() && setting.journaled {
-            let without = if setting.fresh {
-                ", without --fresh,"
-            } else {
-                ""
+            let flags = [
+                (setting.fresh, "--fresh"),
+                (setting.host.settings.repeat_writes, "--repeat-writes"),
+            ];
+            let given = Vec::from_iter(
+                flags
+                    .iter()
+                    .filter(|(given, _)| *given)
+                    .map(|(_, flag)| *flag),
+            );
+            let command = match (&setting.resume, given.join(" and ")) {
+                (Some(_), _) if piped => "the batch's own command".to_owned(),
+                (Some(_), _) => format!("`mcp-run resume {label}`"),
+                (None, given) if given.is_empty() => "the same command".to_owned(),
+                (None, given) => format!("the same command, without {given},"),
             };
-            let notice = format!("run the same command{without} to go on with the rows not done");
-            terminal.show(Event::Notice(&notice));
+            setting.notice(&format!("run {command} to go on with the rows not done"));
         }
+    }
+
+    fn report_how_to_settle(&self, setting: &Setting, label: &str, piped: bool) {
+        if self.halted == 0 || !setting.journaled {
+            return;
+        }
+        if self.halted > 1 {
+            let repeat = match piped {
+                true => "the batch's own command with --repeat-writes".to_owned(),
+                false => format!("`mcp-run resume {label} --repeat-writes`"),
+            };
+            setting.warn(&format!(
+                "{} halted. `mcp-run runs {label}` lists what each waits for; {repeat} sends every \
+                 write in that list; `mcp-run resume {label} --all --answer TEXT` sends none of them, \
+                 and gives each row TEXT as its answer",
+                rows(self.halted)
+            ));
+        }
+        let budget = setting.host.settings.budget;
+        if budget.tokens.is_some() || budget.cost.is_some() || budget.time.is_some() {
+            setting.warn("`resume` goes on with the other rows too, and without this command's budget unless you give it again");
+        }
+    }
+
+    fn report_lost(&self, setting: &Setting) {
+        let Some((row, mut error)) = self.first_lost.clone() else {
+            return;
+        };
+        let others = match self.lost - 1 {
+            0 => String::new(),
+            others => format!(", nor were {} more", HumanCount(others)),
+        };
+        error.message = format!("row {row} was not run again{others}: {}", error.message);
+        setting.terminal.error(&error);
+    }
+
+    fn report_degraded(&self, setting: &Setting) {
+        if self.degraded == 0 {
+            return;
+        }
+        let servers = match Vec::from_iter(self.servers_down.iter().cloned()).join(", ") {
+            none if none.is_empty() => none,
+            names => format!(" ({names})"),
+        };
+        setting.warn(&format!(
+            "{} ran while a server was down{servers}, and will run again when the batch is next \
+             started. Repair the server, or disable it if the script does not need it",
+            rows(self.degraded)
+        ));
     }
 
     fn totals(&self, setting: &Setting) -> String {
@@ -154,6 +240,7 @@ impl Tally {
             (self.failed, "failed"),
             (self.halted, "halted"),
             (self.left, "not run"),
+            (self.lost, "no longer in the journal"),
         ] {
             if count > 0 {
                 line += &format!(", {} {how}", HumanCount(count));
@@ -208,7 +295,10 @@ impl Tally {
         }
         let others = self.halted - self.halts.len() as u64;
         if others > 0 {
-            let warning = format!("{} more halted; the output names their runs", rows(others));
+            let warning = format!(
+                "{} halted besides these; the output names their runs",
+                rows(others)
+            );
             setting.terminal.show(Event::Warning(&warning));
         }
     }
@@ -216,7 +306,7 @@ impl Tally {
 
 /// What failures of one cause share: the kind, the place, and the first words of the message
 /// without the numbers and quoted values that differ from row to row.
-fn likeness(error: &Error) -> String {
+fn signature(error: &Error) -> String {
     let line = error.location.as_ref().map(|at| (&at.file, at.line));
     let unquoted = error.message.split('"').step_by(2);
     let words = unquoted.flat_map(str::split_whitespace);

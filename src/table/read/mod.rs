@@ -3,6 +3,7 @@
 mod delimited;
 mod json;
 mod lines;
+mod snapshot;
 mod table;
 mod workbook;
 
@@ -16,6 +17,7 @@ use serde_json::Value;
 
 use crate::data::error::{Context, Error, Kind, Result};
 use lines::Lines;
+use snapshot::Snapshot;
 pub use table::{is_totals, same_name};
 
 pub const MAX_ROW_BYTES: usize = 16 << 20;
@@ -122,8 +124,9 @@ pub type Rows<'a> = &'a mut dyn Iterator<Item = Result<RawRow>>;
 #[derive(Clone)]
 pub struct Source {
     path: PathBuf,
-    /// `None` for stdin or a pipe, which can be read only once.
+    /// `None` for stdin or a pipe.
     pub file: Option<PathBuf>,
+    snapshot: Option<Snapshot>,
     pub options: Options,
 }
 
@@ -140,18 +143,41 @@ impl Source {
                 ));
             }
             if metadata.is_file() {
+                File::open(path).context(Kind::Usage, cannot)?;
                 file = Some(path.canonicalize().context(Kind::Usage, cannot)?);
             }
         }
         Ok(Self {
             path: path.to_owned(),
             file,
+            snapshot: None,
             options,
         })
     }
 
+    /// Copies the input, so that every later [`Self::read`] gives the same rows, whatever happens
+    /// to the file. A pipe is read to its end.
+    pub fn with_snapshot(mut self) -> Result<Self> {
+        let snapshot = match &self.file {
+            Some(file) => Snapshot::of_file(file),
+            None => self.open().and_then(Snapshot::of_stream),
+        };
+        let cannot = || format!("cannot copy {} to the temporary folder", self.name());
+        self.snapshot = Some(snapshot.context(Kind::Usage, cannot)?);
+        Ok(self)
+    }
+
+    /// Whether it can be read only once.
     pub fn is_stream(&self) -> bool {
-        self.file.is_none()
+        self.file.is_none() && self.snapshot.is_none()
+    }
+
+    fn open(&self) -> io::Result<Box<dyn Read>> {
+        Ok(match (&self.snapshot, self.path.to_str()) {
+            (Some(snapshot), _) => Box::new(snapshot.clone()),
+            (None, Some("-")) => Box::new(io::stdin()),
+            (None, _) => Box::new(File::open(&self.path)?),
+        })
     }
 
     pub fn name(&self) -> String {
@@ -161,7 +187,7 @@ impl Source {
         }
     }
 
-    /// Its part of the batch's name.
+    /// A file's absolute path, or else the name that was given.
     pub fn identity(&self) -> String {
         let path = self.file.as_ref().unwrap_or(&self.path);
         path.to_string_lossy().into_owned()
@@ -174,10 +200,7 @@ impl Source {
         take: impl FnOnce(Layout, Rows<'_>) -> Result<()>,
     ) -> Result<()> {
         let cannot = || format!("cannot read {}", self.name());
-        let bytes: Box<dyn Read> = match self.path.to_str() {
-            Some("-") => Box::new(io::stdin()),
-            _ => Box::new(File::open(&self.path).context(Kind::Usage, cannot)?),
-        };
+        let bytes = self.open().context(Kind::Usage, cannot)?;
         let mut bytes = BufReader::with_capacity(HEAD_BYTES, bytes);
         let magic = bytes.fill_buf().context(Kind::Usage, cannot)?;
         let format = self.options.format.or_else(|| self.format_by_name());

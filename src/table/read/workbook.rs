@@ -1,17 +1,17 @@
 //! A sheet of an xlsx file, read a cell at a time.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek};
+use std::io::{BufReader, Read};
 
 use calamine::{Cell, DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 use serde_json::Value;
 
+use super::snapshot::Snapshot;
 use super::table::{self, Record};
 use super::{Layout, MAX_ROW_BYTES, Rows, Source, too_large, unreadable};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::table::cells::whole;
 
-type Workbook = Xlsx<BufReader<File>>;
+type Workbook = Xlsx<BufReader<Snapshot>>;
 
 pub fn read(
     source: &Source,
@@ -20,7 +20,12 @@ pub fn read(
     take: impl FnOnce(Layout, Rows<'_>) -> Result<()>,
 ) -> Result<()> {
     let cannot = || format!("cannot read {} as an xlsx workbook", source.name());
-    let file = seekable(source, bytes).context(Kind::Usage, cannot)?;
+    // A zip file is read from its end, so a pipe is saved first.
+    let file = source
+        .snapshot
+        .clone()
+        .map_or_else(|| Snapshot::of_stream(bytes), Ok);
+    let file = file.context(Kind::Usage, cannot)?;
     let mut workbook = Xlsx::new(BufReader::new(file)).context(Kind::Usage, cannot)?;
     let mut layout = Layout {
         wants_bom: true,
@@ -47,17 +52,6 @@ pub fn read(
         .context(Kind::Usage, cannot)?;
     let cells = std::iter::from_fn(|| reader.next_cell().transpose());
     table::read(source, layout, records(cells.fuse()), wanted, take)
-}
-
-/// A zip file is read from its end, so a pipe is saved first.
-fn seekable(source: &Source, mut bytes: impl Read) -> io::Result<File> {
-    if let Some(path) = &source.file {
-        return File::open(path);
-    }
-    let mut copy = tempfile::tempfile()?;
-    io::copy(&mut bytes, &mut copy)?;
-    copy.rewind()?;
-    Ok(copy)
 }
 
 fn named_sheet(workbook: &Workbook, name: &str, source: &Source) -> Result<String> {

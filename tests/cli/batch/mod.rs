@@ -1,17 +1,23 @@
 //! `mcp-run batch`
 
 mod flow;
+mod halts;
+mod identity;
 mod input;
 mod kills;
 mod manual;
 mod output;
+mod pruning;
+mod random_use;
+mod resume_command;
 mod resuming;
 mod types;
+mod unattended;
 
 use serde_json::{Value, json};
 
 use crate::support::model::{Answer, MockModel, text};
-use crate::support::servers::ledger;
+use crate::support::servers::{ledger, logged};
 use crate::support::{Project, Ran};
 
 pub const ASKS_MODEL: &str = "llm.chat(input).content";
@@ -68,4 +74,28 @@ pub fn questions(model: &MockModel) -> Vec<String> {
 fn with_ledger(project: Project) -> Project {
     let server = ledger(project.path("ledger.log"));
     project.config(json!({ "mcpServers": { "ledger": server } }))
+}
+
+/// Sends each row's `id`, and gives the server's receipt for it.
+const SENDS: &str = r#"mcp.call("send", #{ id: input.id, receipt: true }).data.receipt"#;
+
+/// A project that runs [`SENDS`] over three rows.
+fn sender() -> Project {
+    with_ledger(Project::script(SENDS)).file("rows.csv", "id,note\na,1\nb,2\nc,3\n")
+}
+
+/// The ids that the ledger has been sent, sorted and joined.
+fn sent(project: &Project) -> String {
+    let calls = logged(project.path("ledger.log"));
+    let sends = calls.iter().filter(|call| call["tool"] == "send");
+    let mut ids = Vec::from_iter(sends.map(|call| call["arguments"]["id"].as_str().unwrap()));
+    ids.sort_unstable();
+    ids.concat()
+}
+
+fn assert_no_warning(ran: Ran) {
+    assert!(
+        ran.code == Some(0) && !ran.stderr.contains("warning"),
+        "{ran}"
+    );
 }

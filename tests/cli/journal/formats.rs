@@ -7,11 +7,13 @@ use serde_json::json;
 
 use super::{received, with_ledger};
 use crate::support::model::{MockModel, call, text};
+use crate::support::servers::ledger;
 use crate::support::{Project, repository};
 
 const STORE: &str = "store.sqlite";
 const RUN: &str = "mcp-run main.rhai hello --attach rows.csv --set tone=dry";
 const BATCH: &str = "mcp-run batch row.rhai rows.csv";
+const HALF_DONE: &str = "mcp-run batch row.rhai rows.csv -j 1 -o out.jsonl";
 /// Stands in a fixture for the folder that it is used in.
 const PROJECT: &str = "{project}";
 
@@ -62,6 +64,70 @@ fn format_1_replays() {
 #[test]
 fn format_2_replays() {
     replays("tests/fixtures/format-2");
+}
+
+/// The release made this store with the server's `env` below. It was killed at the second write of
+/// `main.rhai`. Of the batch, `a` and `c` are done, `b` waits on a question between its writes, `d`
+/// was killed at its first write, and `e` has not begun.
+#[test]
+#[ignore = "needs replay to be independent of the configuration"]
+fn half_done_work_of_formats_1_and_2_goes_on_and_repeats_nothing() {
+    let as_format_1 = "ALTER TABLE runs DROP COLUMN away; PRAGMA user_version = 1";
+    for change in ["", as_format_1] {
+        let model = MockModel::replies([]);
+        let project = project(&repository("tests/fixtures/format-2-half-done"), &model);
+        move_store(&project, PROJECT, &folder(&project));
+        let store = rusqlite::Connection::open(project.path("home").join(STORE)).unwrap();
+        store.execute_batch(change).unwrap();
+        drop(store);
+        let mut server = ledger("log");
+        server["env"] = json!({ "TZ": "America/New_York", "DB_PASSWORD": "first-s3cret" });
+        let project = project.config(json!({ "mcpServers": { "ledger": server } }));
+
+        project
+            .run(&["resume", "1"])
+            .exits(3)
+            .stderr_has("in doubt");
+        project
+            .run(&["resume", "1", "--answer", "sent"])
+            .prints("sent\n");
+        let batch = project
+            .shell(&format!("{HALF_DONE} --key id --name places"))
+            .exits(3);
+        batch.stderr_has("3 rows done, 2 halted");
+        let answer = r#"{"place":"Oslo"}"#;
+        project
+            .run(&["resume", "places", "--all", "--answer", answer])
+            .exits(0);
+        assert_eq!(
+            crate::batch::values(&project.read("out.jsonl")),
+            json!([
+                "America/New_York",
+                "America/New_York",
+                "first-s3cret",
+                "Oslo",
+                "Rome"
+            ])
+        );
+        assert_eq!(
+            received(&project).concat(),
+            r#"send "e"send "e2"send "b2"send "d2""#
+        );
+
+        // From now on its results no longer follow the configuration.
+        let output = project.read("out.jsonl");
+        project.write(
+            "mcp.json",
+            project
+                .read("mcp.json")
+                .replace("America/New_York", "Europe/Berlin"),
+        );
+        project
+            .run(&["resume", "places"])
+            .exits(0)
+            .stderr_has("reused 5 rows");
+        assert_eq!(project.read("out.jsonl"), output);
+    }
 }
 
 fn replays(fixture: &str) {

@@ -103,3 +103,14 @@ fn finished_runs_go_by_themselves_after_thirty_days() {
         .collect();
     assert_eq!(inputs, ["today", "newer"]);
 }
+
+#[test]
+fn runs_reads_while_another_process_holds_the_write_lock() {
+    let project = Project::script("input").file("rows.txt", "a\n");
+    project.run(&["batch", "main.rhai", "rows.txt"]).exits(0);
+    let store = rusqlite::Connection::open(project.path("home/store.sqlite")).unwrap();
+    store.execute_batch("BEGIN IMMEDIATE").unwrap();
+    for args in [&["runs"][..], &["runs", "1"], &["runs", "batch-1"]] {
+        project.run(args).exits(0).stdout_has("done");
+    }
+}

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 
 use serde_json::Value;
 
-use super::Record;
+use super::record::Record;
 use crate::data::message::JsonMap;
 
 /// A map whose keys are data would otherwise make a column for each key of each row.
@@ -74,6 +74,7 @@ pub struct Spool {
     file: BufWriter<File>,
     inputs: Fields,
     values: Fields,
+    has_warnings: bool,
 }
 
 impl Spool {
@@ -86,6 +87,7 @@ impl Spool {
                 has_rest: false,
             },
             values: Fields::default(),
+            has_warnings: false,
         })
     }
 
@@ -94,6 +96,7 @@ impl Spool {
         let record = parse(line)?;
         self.inputs.learn(&record.input);
         self.values.learn(&record.value);
+        self.has_warnings |= record.warning.is_some();
         self.file.write_all(line)
     }
 
@@ -105,6 +108,7 @@ impl Spool {
             lines: BufReader::with_capacity(64 << 10, file).split(b'\n'),
             inputs: self.inputs,
             values: self.values,
+            has_warnings: self.has_warnings,
         })
     }
 }
@@ -116,10 +120,16 @@ fn parse(line: &[u8]) -> io::Result<Record> {
         row: u64,
         input: Value,
         value: Box<serde_json::value::RawValue>,
+        warning: Option<String>,
     }
     serde_json::from_slice(line).or_else(|_| {
-        let Unparsed { row, input, value } = serde_json::from_slice(line)?;
-        Ok(Record::new(row, input, Ok(value.get().into())))
+        let Unparsed {
+            row,
+            input,
+            value,
+            warning,
+        } = serde_json::from_slice(line)?;
+        Ok(Record::new(row, input, Ok(value.get().into()), warning))
     })
 }
 
@@ -128,10 +138,11 @@ pub struct Table {
     lines: io::Split<BufReader<File>>,
     inputs: Fields,
     values: Fields,
+    has_warnings: bool,
 }
 
 impl Table {
-    /// The input's columns keep their names, and ours give way.
+    /// The input's columns keep their names. Ours are renamed if they clash.
     pub fn header(&self) -> Vec<Value> {
         let inputs = self.inputs.names("input");
         let mut header: Vec<_> = inputs.iter().map(|name| (*name).to_owned()).collect();
@@ -144,6 +155,7 @@ impl Table {
             });
         }
         header.push("error".to_owned());
+        header.extend(self.has_warnings.then(|| "warning".to_owned()));
         let mut taken = HashSet::new();
         let unique = |given: String| {
             let (mut name, mut count) = (given.clone(), 1);
@@ -166,7 +178,8 @@ impl Iterator for Table {
             let mut cells = Vec::new();
             self.inputs.lay_out(record.input, &mut cells);
             self.values.lay_out(record.value, &mut cells);
-            cells.push(record.error.map(|fault| fault.describe()).into());
+            cells.push(record.error.map(|error| error.describe()).into());
+            cells.extend(self.has_warnings.then(|| record.warning.into()));
             cells
         }))
     }

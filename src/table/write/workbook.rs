@@ -1,11 +1,11 @@
-//! CSV and xlsx, in which text stays text.
+//! An xlsx workbook.
 
 use std::io::{self, Seek, Write};
 
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 use serde_json::Value;
 
-use super::columns::Table;
+use crate::table::cells::text;
 
 const ROWS_IN_A_SHEET: u32 = 1_048_576;
 const UNITS_IN_A_CELL: usize = 32_767;
@@ -13,46 +13,15 @@ const CUT_MARK: &str = " [cut]";
 /// A spreadsheet keeps 15 digits of a number.
 const LEAST_INEXACT: f64 = 1e15;
 
-pub fn write_csv(table: Table, separator: u8, bom: bool, out: &mut impl Write) -> io::Result<()> {
-    if bom {
-        out.write_all("\u{feff}".as_bytes())?;
-    }
-    let mut csv = csv::WriterBuilder::new()
-        .delimiter(separator)
-        .from_writer(out);
-    for cells in std::iter::once(Ok(table.header())).chain(table) {
-        csv.write_record(cells?.into_iter().map(|cell| match cell {
-            Value::String(text) if is_formula(&text) => format!("'{text}"),
-            other => text(other),
-        }))?;
-    }
-    csv.flush()
-}
-
-/// Whether a spreadsheet would work `text` out. A signed number is harmless.
-fn is_formula(text: &str) -> bool {
-    let start = text.trim_start();
-    let is_number = || {
-        start[1..]
-            .bytes()
-            .all(|byte| byte.is_ascii_digit() || b".,".contains(&byte))
-    };
-    start.starts_with(['=', '@']) || (start.starts_with(['+', '-']) && !is_number())
-}
-
-fn text(cell: Value) -> String {
-    match cell {
-        Value::Null => String::new(),
-        Value::String(text) => text,
-        other => other.to_string(),
-    }
-}
-
 /// Rows that one sheet cannot hold go on in the next. Gives a warning if cells were cut.
-pub fn write_xlsx(table: Table, out: &mut impl Write) -> anyhow::Result<Option<String>> {
+pub fn write_xlsx(
+    header: Vec<Value>,
+    rows: impl Iterator<Item = io::Result<Vec<Value>>>,
+    out: &mut impl Write,
+) -> anyhow::Result<Option<String>> {
     let mut workbook = Workbook::new();
-    let (header, bold) = (table.header(), Format::new().set_bold());
-    let (mut rows, mut cut) = (table.peekable(), 0u64);
+    let bold = Format::new().set_bold();
+    let (mut rows, mut cut) = (rows.peekable(), 0u64);
     loop {
         let sheet = workbook.add_worksheet_with_constant_memory()?;
         sheet.set_freeze_panes(1, 0)?.set_row_format(0, &bold)?;

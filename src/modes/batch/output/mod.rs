@@ -2,101 +2,28 @@
 
 mod columns;
 mod order;
-mod sheet;
+mod record;
 mod target;
 
 use std::io::{BufWriter, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::data::error::{Context, Error, Kind, Result};
-use crate::store::RunId;
 use crate::table::read::Layout;
+use crate::table::write::{Format, JsonWriter, write_csv, write_xlsx};
 use crate::terminal::Terminal;
 use columns::Spool;
 use order::InOrder;
+pub use record::{Record, RowError};
 use target::Destination;
 pub use target::{Draft, Target};
 
 const QUEUE: usize = 1024;
 /// Records gather for this long, so that this thread is not woken for each.
 const PAUSE: Duration = Duration::from_millis(2);
-
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-pub enum Format {
-    Jsonl,
-    Json,
-    Csv,
-    Tsv,
-    Xlsx,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Record {
-    row: u64,
-    input: Value,
-    value: Value,
-    error: Option<Fault>,
-}
-
-impl Record {
-    pub fn new(row: u64, input: Value, result: Result<Value, Fault>) -> Self {
-        let (value, error) = match result {
-            Ok(value) => (value, None),
-            Err(fault) => (Value::Null, Some(fault)),
-        };
-        Self {
-            row,
-            input,
-            value,
-            error,
-        }
-    }
-}
-
-/// Why a row has no value.
-#[derive(Serialize, Deserialize)]
-pub struct Fault {
-    kind: Kind,
-    message: String,
-    /// Where the row starts in the input.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    line: Option<u64>,
-    /// What `mcp-run resume` takes, for a halted row.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    run: Option<RunId>,
-}
-
-impl Fault {
-    pub fn new(error: &Error, line: u64, run: Option<RunId>) -> Self {
-        Self {
-            kind: error.kind,
-            message: crate::data::secret::redact(&error.message).into_owned(),
-            line: Some(line),
-            run: run.filter(|_| error.kind == Kind::Halted),
-        }
-    }
-
-    pub fn not_run() -> Self {
-        Self {
-            kind: Kind::Interrupted,
-            message: "not run: the batch stopped before this row was done".to_owned(),
-            line: None,
-            run: None,
-        }
-    }
-
-    fn describe(&self) -> String {
-        match self.run {
-            Some(run) => format!("halted (mcp-run resume {run}): {}", self.message),
-            None => self.message.clone(),
-        }
-    }
-}
 
 pub struct Output(oneshot::Receiver<Result<Option<Draft>>>);
 
@@ -114,9 +41,9 @@ impl Output {
         std::thread::spawn(move || {
             let written = write(&mut records, &mut destination, format, &layout);
             drop(records);
-            let draft = match written {
-                Err(error) if is_closed_pipe(&error) => Err(Error::interrupted()),
-                written => written
+            let draft = match written.as_ref().err().and_then(reason_to_stop) {
+                Some(reason) => Err(reason),
+                None => written
                     .and_then(|warning| Ok(destination.finish(warning)?))
                     .context(Kind::Store, || format!("cannot write {name}")),
             };
@@ -134,11 +61,15 @@ impl Output {
     }
 }
 
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let mut causes = error
-        .chain()
-        .filter_map(|cause| cause.downcast_ref::<std::io::Error>());
-    causes.any(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe)
+/// A closed pipe is no failure of ours, nor is a wait for its reader that a signal or the budget ended.
+fn reason_to_stop(error: &anyhow::Error) -> Option<Error> {
+    error.chain().find_map(|cause| {
+        let cause = cause.downcast_ref::<std::io::Error>()?;
+        match cause.kind() {
+            std::io::ErrorKind::BrokenPipe => Some(Error::interrupted()),
+            _ => cause.get_ref()?.downcast_ref().cloned(),
+        }
+    })
 }
 
 /// Gives a warning, if the format could not hold everything.
@@ -151,24 +82,20 @@ fn write(
     let mut out = BufWriter::with_capacity(64 << 10, destination);
     let mut warning = None;
     match format {
-        Format::Jsonl => in_order(records, &mut out, |out, line| out.write_all(line))?,
-        Format::Json => {
-            let mut before = "";
-            out.write_all(b"[")?;
-            in_order(records, &mut out, |out, line| {
-                writeln!(out, "{}", std::mem::replace(&mut before, ","))?;
-                out.write_all(line.trim_ascii_end())
-            })?;
-            out.write_all(b"\n]\n")?;
+        Format::Jsonl | Format::Json => {
+            let mut json = JsonWriter::new(&mut out, format == Format::Json)?;
+            in_order(records, &mut json, JsonWriter::add, JsonWriter::flush)?;
+            json.finish()?;
         }
         Format::Csv | Format::Tsv | Format::Xlsx => {
             let mut spool = Spool::new(&layout.columns)?;
-            in_order(records, &mut std::io::sink(), |_, line| spool.add(line))?;
-            let table = spool.into_table()?;
+            in_order(records, &mut spool, Spool::add, |_| Ok(()))?;
+            let rows = spool.into_table()?;
+            let header = rows.header();
             match format {
-                Format::Xlsx => warning = sheet::write_xlsx(table, &mut out)?,
-                Format::Tsv => sheet::write_csv(table, b'\t', layout.wants_bom, &mut out)?,
-                _ => sheet::write_csv(table, b',', layout.wants_bom, &mut out)?,
+                Format::Xlsx => warning = write_xlsx(header, rows, &mut out)?,
+                Format::Tsv => write_csv(header, rows, b'\t', layout.wants_bom, &mut out)?,
+                _ => write_csv(header, rows, b',', layout.wants_bom, &mut out)?,
             }
         }
     }
@@ -177,10 +104,11 @@ fn write(
 }
 
 /// Hands `put` each record as a line of JSON, as soon as all before it have come.
-fn in_order<W: Write>(
+fn in_order<W>(
     records: &mut mpsc::Receiver<Record>,
     out: &mut W,
-    mut put: impl FnMut(&mut W, &[u8]) -> std::io::Result<()>,
+    put: impl Fn(&mut W, &[u8]) -> std::io::Result<()>,
+    flush: impl Fn(&mut W) -> std::io::Result<()>,
 ) -> anyhow::Result<()> {
     let mut order = InOrder::default();
     let (mut arrived, mut line) = (Vec::new(), Vec::new());
@@ -192,7 +120,7 @@ fn in_order<W: Write>(
             line.push(b'\n');
             order.add(record.row, &line, |line| put(out, line))?;
         }
-        out.flush()?;
+        flush(out)?;
         if few && !records.is_closed() {
             std::thread::sleep(PAUSE);
         }

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use super::Format;
 use crate::data::error::{Context, Error, Kind, Result};
+use crate::system::output::BlockingStdout;
 use crate::table::read::Source;
+use crate::table::write::Format;
 use crate::terminal::Terminal;
 
 enum Place {
@@ -53,7 +54,7 @@ impl Target {
                 Place::File(folder.context(Kind::Usage, cannot)?.join(file))
             }
         };
-        let format = format.map_or_else(|| format_by_name(path), Ok)?;
+        let format = format.map_or_else(|| Format::of_file(path), Ok)?;
         Ok(Self {
             name,
             place,
@@ -65,7 +66,7 @@ impl Target {
         self.name.clone()
     }
 
-    /// Its part of the batch's name.
+    /// The absolute path, or `-` for stdout.
     pub fn identity(&self) -> String {
         match &self.place {
             Place::Stdout => "-".to_owned(),
@@ -78,7 +79,7 @@ impl Target {
     }
 
     /// Refuses to write to the batch's own input.
-    pub fn spare(&self, source: &Source) -> Result<()> {
+    pub fn refuse_to_overwrite(&self, source: &Source) -> Result<()> {
         let same = source.file.as_ref().is_some_and(|input| match &self.place {
             Place::File(output) => input == output,
             Place::Stdout => Path::new("/dev/stdout")
@@ -94,7 +95,7 @@ impl Target {
     }
 
     /// The hash of the file that would be replaced, if it holds anything.
-    pub async fn existing(&self) -> Result<Option<String>> {
+    pub async fn existing_hash(&self) -> Result<Option<String>> {
         let Place::File(path) = &self.place else {
             return Ok(None);
         };
@@ -129,7 +130,7 @@ impl Target {
                     unfinished,
                 })))
             }
-            Place::Stdout => Ok(Destination::Stream(Box::new(io::stdout()))),
+            Place::Stdout => Ok(Destination::Stream(Box::new(BlockingStdout))),
             Place::Device(path) => OpenOptions::new()
                 .write(true)
                 .open(path)
@@ -141,29 +142,12 @@ impl Target {
     }
 }
 
-fn format_by_name(path: &Path) -> Result<Format> {
-    let extension = path.extension().unwrap_or_default().to_string_lossy();
-    Ok(match extension.to_ascii_lowercase().as_str() {
-        "csv" => Format::Csv,
-        "tsv" => Format::Tsv,
-        "xlsx" => Format::Xlsx,
-        "json" => Format::Json,
-        "xls" | "ods" | "parquet" | "gz" | "zip" => {
-            return Err(
-                Error::new(Kind::Usage, format!("cannot write .{extension} files"))
-                    .with_hint("use .jsonl, .json, .csv, .tsv or .xlsx"),
-            );
-        }
-        _ => Format::Jsonl,
-    })
-}
-
 fn stamp(path: &Path) -> Option<(u64, SystemTime)> {
     let metadata = path.metadata().ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
 
-/// Takes turns with the bar and with questions, a whole line at a time.
+/// Writes whole lines, so that they do not mix with the progress bar or a question.
 struct Screen {
     terminal: Arc<Terminal>,
     unfinished: Vec<u8>,
@@ -262,6 +246,10 @@ impl Draft {
             hash: String::new(),
             warning: None,
         })
+    }
+
+    pub fn target(&self) -> &Path {
+        &self.target
     }
 
     pub fn publish(mut self) -> Result<()> {

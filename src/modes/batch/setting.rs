@@ -1,0 +1,70 @@
+//! What the command gives a batch to work with.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::configuration::Configuration;
+use crate::data::ui::{Event, Question, Ui, yes_or_no};
+use crate::host::{Answer, Host};
+use crate::script::Script;
+use crate::store::{JobId, RunId};
+use crate::terminal::Terminal;
+
+#[derive(Clone)]
+pub struct Setting {
+    pub script: Script,
+    pub host: Arc<Host>,
+    pub terminal: Arc<Terminal>,
+    pub configuration: Configuration,
+    pub fresh: bool,
+    pub journaled: bool,
+    pub quiet: bool,
+    pub resume: Option<Resume>,
+}
+
+/// What `mcp-run resume` asks of a batch.
+#[derive(Clone)]
+pub struct Resume {
+    pub batch: JobId,
+    /// The rows that it names. They run even if they are done.
+    pub rows: HashMap<RunId, Decision>,
+    /// No other row runs, and the batch's own command stays as it was.
+    pub only_these: bool,
+}
+
+/// What the user has said of one row, and of no other.
+#[derive(Clone, Default)]
+pub struct Decision {
+    pub answer: Option<Answer>,
+    pub repeat_writes: bool,
+    pub fresh: bool,
+}
+
+impl Setting {
+    pub fn warn(&self, warning: &str) {
+        self.terminal.show(Event::Warning(warning));
+    }
+
+    pub fn notice(&self, notice: &str) {
+        self.terminal.show(Event::Notice(notice));
+    }
+
+    /// `None` if nobody is there. No answer from somebody who is counts as a no.
+    pub async fn confirm(&self, question: &str) -> Option<bool> {
+        if !self.terminal.can_ask() {
+            return None;
+        }
+        let answer = self.terminal.ask(Question::Confirm(question)).await;
+        Some(answer.as_deref().and_then(yes_or_no) == Some(true))
+    }
+
+    pub fn runs_only_named_rows(&self) -> bool {
+        self.resume.as_ref().is_some_and(|resume| resume.only_these)
+    }
+}
+
+/// Such as "1 row" or "1,204 rows".
+pub fn rows(count: u64) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} row{ending}", indicatif::HumanCount(count))
+}

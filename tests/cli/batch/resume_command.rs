@@ -1,0 +1,141 @@
+//! `resume` does no more than it was asked.
+
+use serde_json::json;
+
+use super::{ASKS_MODEL, batch, questions, records, sender, sent, shout, values};
+use crate::support::Project;
+use crate::support::model::{MockModel, http_error};
+
+const ASKS_ABOUT_B: &str = r#"if input == "b" { user.ask("Which?") } else { input }"#;
+
+#[test]
+fn a_finished_row_runs_alone() {
+    let model = MockModel::with(shout);
+    let project = Project::script("llm.chat(vars.prompt + input).content")
+        .model(&model)
+        .file("rows.txt", "a\nb\nc\n");
+    project
+        .run(&batch(
+            "rows.txt",
+            &["-j", "1", "--set", "prompt=x", "-o", "out.jsonl"],
+        ))
+        .exits(0);
+    project.run(&["resume", "2", "--set", "prompt=y"]).exits(0);
+    assert_eq!(
+        values(&project.read("out.jsonl")),
+        json!(["XA", "YB", "XC"])
+    );
+    project.run(&["resume", "batch-1"]).exits(0);
+    assert_eq!(
+        values(&project.read("out.jsonl")),
+        json!(["XA", "XB", "XC"])
+    );
+    assert_eq!(questions(&model), ["xa", "xb", "xc", "yb"]);
+}
+
+#[test]
+fn fresh_on_a_finished_row_sends_that_row_alone_again() {
+    let project = sender();
+    project
+        .run(&batch("rows.csv", &["-j", "1", "--limit", "2"]))
+        .exits(0);
+    project.run(&["resume", "2", "--fresh"]).exits(0);
+    assert_eq!(sent(&project), "abb");
+}
+
+#[test]
+fn the_output_of_a_piped_batch_is_never_emptied() {
+    let project = Project::script(ASKS_ABOUT_B);
+    let command = batch("-", &["-o", "out.jsonl"]);
+    project.pipe("a\nb\n", &command).exits(3);
+    let output = project.read("out.jsonl");
+    let run = records(&output)[1]["error"]["run"].to_string();
+    project.run(&["resume"]).exits(2).stderr_has("piped in");
+    project
+        .pipe("other\n", &["resume"])
+        .exits(2)
+        .stderr_has("piped in");
+    project
+        .run(&["resume", &run, "--answer", "x"])
+        .prints("x\n")
+        .stderr_has("its output is as it was");
+    assert_eq!(project.read("out.jsonl"), output);
+    project
+        .pipe("a\nb\n", &["resume", "batch-1"])
+        .exits(0)
+        .stderr_has("reused 2 rows");
+    assert_eq!(values(&project.read("out.jsonl")), json!(["a", "x"]));
+}
+
+#[test]
+fn nor_is_it_when_the_input_has_been_emptied() {
+    let project = Project::script(ASKS_ABOUT_B).file("rows.txt", "a\nb\n");
+    project
+        .run(&batch("rows.txt", &["-o", "out.jsonl"]))
+        .exits(3);
+    project.write("rows.txt", "");
+    project
+        .run(&["resume"])
+        .exits(2)
+        .stderr_has("none of the batch's rows");
+    assert_eq!(values(&project.read("out.jsonl")), json!(["a", null]));
+}
+
+#[test]
+fn the_model_is_kept_however_it_was_named() {
+    let (model, other) = (MockModel::with(shout), MockModel::with(shout));
+    let script = format!(r#"{ASKS_MODEL}; user.ask("?"); user.ask("!"); llm.chat("last").content"#);
+    let settings = |name, model: &MockModel| format!("MODEL={name}\nBASE_URL={}\n", model.url());
+    for start in [
+        "MODEL=big mcp-run main.rhai a",
+        "MODEL=big mcp-run batch main.rhai rows.txt",
+    ] {
+        let project = Project::script(&script)
+            .file("rows.txt", "a\n")
+            .file(".env", settings("small", &model));
+        project.shell(start).exits(3);
+        project
+            .run(&["resume", "--answer", "x"])
+            .exits(3)
+            .stderr_has("Keeping the run's model, big");
+        project.write(".env", settings("tiny", &other));
+        project.run(&["resume", "--answer", "x"]).exits(0);
+    }
+    assert_eq!(questions(&model), ["a", "a", "last", "last"]);
+    assert!(
+        model
+            .requests()
+            .iter()
+            .all(|request| request["model"] == "big")
+    );
+    assert!(other.requests().is_empty());
+}
+
+#[test]
+fn a_model_that_never_answered_can_be_corrected() {
+    let model = MockModel::with(|request| match request["model"] == "big" {
+        true => shout(request),
+        false => http_error(404, json!({ "error": { "message": "no such model" } })),
+    });
+    let project = Project::script(ASKS_MODEL)
+        .env("BASE_URL", model.url())
+        .file(".env", "MODEL=bgi");
+    project.run(&["main.rhai", "a"]).exits(1);
+    project.write(".env", "MODEL=big");
+    project.run(&["resume"]).prints("A\n");
+}
+
+#[test]
+fn a_dropped_budget_is_said_by_the_halt_and_by_resume() {
+    let project = Project::script(ASKS_ABOUT_B).file("rows.txt", "a\nb\n");
+    project
+        .run(&batch("rows.txt", &["--max-tokens", "500"]))
+        .exits(3)
+        .stderr_has("without this command's budget");
+    let kept = project.run(&["resume", "--max-tokens", "600"]).exits(3);
+    assert!(!kept.stderr.contains("the earlier"), "{kept}");
+    project
+        .run(&["resume", "--answer", "x", "-q"])
+        .exits(0)
+        .stderr_has("without the earlier --max-tokens 600");
+}
