@@ -43,6 +43,8 @@ pub struct Server {
     pub timeout: Duration,
     /// Each run gets a connection of its own.
     pub stateful: bool,
+    /// The revision of MCP to ask for, in place of the latest that it has.
+    pub protocol: Option<String>,
     /// It may ask our model.
     pub sampling: bool,
     /// The folders that it is told of.
@@ -71,6 +73,7 @@ impl Server {
             alias: None,
             timeout: DEFAULT_TIMEOUT,
             stateful: false,
+            protocol: None,
             sampling: false,
             roots: Vec::new(),
             hints: BTreeMap::new(),
@@ -95,6 +98,13 @@ impl Server {
                 .ok_or_else(|| must_be("timeout", "a number of seconds"))?;
         }
         self.stateful = entry.flag(&["stateful"])?.unwrap_or(false);
+        // Other clients use this key for the transport.
+        let is_date = |text: &String| text.starts_with(|c: char| c.is_ascii_digit());
+        self.protocol = entry
+            .value("protocol")
+            .as_str()
+            .map(str::to_owned)
+            .filter(is_date);
         self.sampling = entry.flag(&["sampling"])?.unwrap_or(false);
         if let Some(roots) = entry.list(&["roots"], |root| Some(vec![root.to_owned()]))? {
             let folder = |root: &String| Ok(self.scope.workspace.join(self.scope.expand(root)?));

@@ -17,6 +17,7 @@ mod prompts;
 mod questions;
 mod resources;
 mod response;
+mod retry;
 mod search;
 pub mod serving;
 mod shared;

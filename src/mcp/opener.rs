@@ -10,9 +10,10 @@ use rmcp::model::ClientConfig;
 use rmcp::transport::Transport;
 use tokio::process::Command;
 
-use super::connection::handshake::{Greeting, Handshake, client_config};
+use super::connection::handshake::{Greeting, Handshake, client_config, wants_discover};
 use super::connection::{Connection, Inbox, MIN_START_TIME};
 use super::link::{Link, not_sent};
+use super::retry;
 use super::shared::Shared;
 use super::transport::legacy_sse::LegacySse;
 use super::transport::remote::Remote;
@@ -97,17 +98,24 @@ impl Opener {
 
     pub async fn open(&self) -> Result<Arc<Connection>> {
         let route = self.route().await?;
-        let connecting = Connecting {
-            opener: self,
-            client: client_config(&self.server),
-            stderr: Mutex::default(),
+        let stderr = Mutex::default();
+        let connecting = |plain| {
+            let client = client_config(&self.server, plain)?;
+            Ok::<_, Error>(Connecting {
+                opener: self,
+                client,
+                stderr: &stderr,
+            })
         };
+        let (usual, plain) = (connecting(false)?, connecting(true)?);
         let connect = async {
-            match route {
-                Route::Child(command) => connecting.child(command).await,
-                Route::Remote(remote, Some(true)) => connecting.legacy_sse(remote).await,
-                Route::Remote(remote, Some(false)) => connecting.streamable(remote).await,
-                Route::Remote(remote, None) => connecting.either(remote).await,
+            match retry::on_rate_limit(|| usual.connect(route)).await {
+                Err(refusal)
+                    if refusal.data.is_some() || matches!(refusal.status, Some(400 | 500)) =>
+                {
+                    plain.connect(route).await.or(Err(refusal))
+                }
+                settled => settled,
             }
         };
         let error = tokio::select! {
@@ -117,7 +125,7 @@ impl Opener {
                 Ok(connection) => return Ok(connection),
                 Err(error) => error,
             },
-            error = connecting.too_slow() => error,
+            error = usual.too_slow() => error,
         };
         // Whatever became of the handshake, no call was sent.
         Err(not_sent(error))
@@ -127,10 +135,19 @@ impl Opener {
 struct Connecting<'a> {
     opener: &'a Opener,
     client: ClientConfig,
-    stderr: Mutex<Stderr>,
+    stderr: &'a Mutex<Stderr>,
 }
 
 impl Connecting<'_> {
+    async fn connect(&self, route: &Route) -> Result<Arc<Connection>> {
+        match route {
+            Route::Child(command) => self.child(command).await,
+            Route::Remote(remote, Some(true)) => self.legacy_sse(remote).await,
+            Route::Remote(remote, Some(false)) => self.streamable(remote).await,
+            Route::Remote(remote, None) => self.either(remote).await,
+        }
+    }
+
     fn link(&self) -> Arc<Link> {
         Link::new(&self.opener.server.name)
     }
@@ -180,15 +197,15 @@ impl Connecting<'_> {
         &self,
         command: &(dyn Fn() -> Command + Send + Sync),
     ) -> Result<Arc<Connection>> {
-        let mut probe = true;
+        let mut probe = self.opener.server.protocol.is_none();
         loop {
             let link = self.link();
             let mut transport = Stdio::start(command(), &link, &self.opener.shared)?;
             *self.stderr.lock() = transport.stderr();
             let mut handshake = self.handshake(&mut transport, &link);
             let greeting = match probe {
-                true => handshake.discover_or_initialize().await,
-                false => handshake.initialize().await,
+                true => handshake.negotiate().await,
+                false => handshake.as_configured().await,
             };
             match greeting {
                 Ok(greeting) => return Ok(self.finish(transport, link, greeting)),
@@ -213,18 +230,26 @@ impl Connecting<'_> {
             let greeting = self.handshake(&mut transport, &link).discover().await?;
             Ok::<_, Error>(greeting.map(|greeting| self.finish(transport, link, greeting)))
         };
-        let was_silent = match timeout(HTTP_PROBE_TIME, discover()).await {
-            Some(Ok(Some(connection))) => return Ok(connection),
-            Some(Err(error)) if error.kind == Kind::Auth => return Err(error),
-            probed => probed.is_none(),
-        };
+        let mut was_silent = false;
+        let probe = self.opener.server.protocol.is_none();
+        if probe {
+            match timeout(HTTP_PROBE_TIME, discover()).await {
+                Some(Ok(Some(connection))) => return Ok(connection),
+                Some(Err(error)) if error.kind == Kind::Auth => return Err(error),
+                probed => was_silent = probed.is_none(),
+            }
+        }
         let link = self.link();
         let mut transport = streamable::connect(remote, &link);
-        match self.handshake(&mut transport, &link).initialize().await {
+        match self.handshake(&mut transport, &link).as_configured().await {
             Ok(greeting) => Ok(self.finish(transport, link, greeting)),
+            Err(refusal) if probe && wants_discover(&refusal) => match discover().await {
+                Err(error) if error.kind != Kind::Server => Err(error),
+                again => again.ok().flatten().ok_or(refusal),
+            },
             // It may be a new server that was slow to wake.
             Err(error) if was_silent && error.kind == Kind::Server => {
-                let again = timeout(HTTP_PROBE_TIME * 3, discover()).await;
+                let again = timeout(HTTP_PROBE_TIME * 4, discover()).await;
                 again.and_then(|found| found.ok()?).ok_or(error)
             }
             Err(error) => Err(error),

@@ -148,6 +148,8 @@ impl Pool {
 
     pub async fn tools(&self, server: Option<&str>) -> Result<Tools> {
         let server = server.map(|name| self.position(name)).transpose()?;
+        let slots = server.map_or(&self.slots[..], |index| &self.slots[index..=index]);
+        slots.iter().for_each(Slot::expire_listing_if_stale);
         let catalog = self.catalog(server).await?;
         let Some(index) = server else {
             return Ok(catalog.all.clone());

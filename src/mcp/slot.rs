@@ -157,11 +157,18 @@ impl Slot {
     /// Over HTTP the news of a change travels apart from the answers, and may be late or lost.
     pub fn expire_listing_if_it_can_change(&self) -> bool {
         let connection = self.connection.peek();
-        let can_change = connection.is_some_and(|c| c.capability("/tools/listChanged").is_some());
+        let can_change = connection
+            .is_some_and(|c| c.capability("/tools/listChanged").is_some() || c.tools_are_stale());
         if can_change {
             self.expire_listing();
         }
         can_change
+    }
+
+    pub fn expire_listing_if_stale(&self) {
+        if self.connection.peek().is_some_and(|c| c.tools_are_stale()) {
+            self.expire_listing();
+        }
     }
 
     pub fn last_listing(&self) -> Option<Arc<Listing>> {

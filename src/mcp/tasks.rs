@@ -13,6 +13,7 @@ use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
 
 const DEFAULT_POLL_MS: u64 = 500;
+const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const POLL_MS: std::ops::RangeInclusive<u64> = 10..=30_000;
 
 /// The task that `result` stands for, if it is not the call's own result.
@@ -54,7 +55,7 @@ impl Running<'_> {
     /// The inner result is the task's own.
     async fn poll(&self, caller: Option<&dyn Caller>) -> Result<Result<Value>> {
         let rpc = self.rpc;
-        let ask = |method| rpc.request(method, self.id.clone(), caller);
+        let ask = |method| self.ask(method, caller);
         let limit = rpc.server().timeout.saturating_mul(TOTAL_TIME_FACTOR);
         // Added up piece by piece, so that a question or a suspension does not use up the limit.
         let (mut waited, mut answered) = (Duration::ZERO, HashSet::new());
@@ -95,6 +96,26 @@ impl Running<'_> {
         let what = format!("was still at work on its task after {limit:?}");
         let error = rpc.link.error(Kind::Timeout, what);
         Err(error.with_hint("if it needs longer, raise `timeout` in its entry"))
+    }
+
+    /// The task runs on whatever becomes of this request, so a passing failure is waited out, for
+    /// up to the server's `timeout`.
+    async fn ask(&self, method: &str, caller: Option<&dyn Caller>) -> Result<Value> {
+        let mut left = self.rpc.server().timeout;
+        loop {
+            let error = match self.rpc.request(method, self.id.clone(), caller).await {
+                Ok(answer) => return Ok(answer),
+                Err(error) => error,
+            };
+            let may_pass =
+                error.transient || error.kind == Kind::Connection || error.status == Some(500);
+            let pause = error.retry_after.unwrap_or_default().max(RETRY_PAUSE);
+            if !may_pass || self.rpc.link.is_broken() || pause > left {
+                return Err(error);
+            }
+            left -= pause;
+            tokio::time::sleep(pause).await;
+        }
     }
 
     /// A server may go on listing a request for a while after it has been answered.

@@ -116,8 +116,10 @@ fn parse_exactly(text: &str) -> Option<Value> {
 /// Whether a null is a model's way to leave out an optional field that cannot be null.
 fn null_means_absent(name: &str, schema: &Value, parents: &[&Value], root: &Value) -> bool {
     let required = parents.iter().filter_map(|p| p["required"].as_array());
-    let types = types(&alternatives([schema], root));
-    !types.is_empty() && !types.contains(&"null") && !required.flatten().any(|r| r == name)
+    let schemas = alternatives([schema], root);
+    let types = types(&schemas);
+    let takes_null = types.contains(&"null") || schemas.iter().any(|s| s["nullable"] == true);
+    !types.is_empty() && !takes_null && !required.flatten().any(|r| r == name)
 }
 
 /// The schemas, and those that they refer to or are a union of.

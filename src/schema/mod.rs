@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use jsonschema::Validator;
 use parking_lot::Mutex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use fit::{alternatives, is_of_type, types};
 
@@ -35,9 +35,33 @@ fn validator(tool: &Tool) -> Option<Arc<Validator>> {
     if cache.len() >= CACHED_VALIDATORS {
         cache.clear();
     }
-    let build = || compile(&tool.input_schema, false).map(Arc::new);
+    let build = || {
+        let mut schema = tool.input_schema.clone();
+        allow_nullable(&mut schema);
+        compile(&schema, false).map(Arc::new)
+    };
     let cached = cache.entry(tool.label().to_owned());
     cached.or_insert_with(build).clone()
+}
+
+/// Rewrites OpenAPI's `nullable`, which JSON Schema lacks.
+fn allow_nullable(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(allow_nullable),
+        Value::Object(keywords) => {
+            keywords.values_mut().for_each(allow_nullable);
+            if keywords.get("nullable") != Some(&Value::Bool(true)) {
+                return;
+            }
+            // Only these can refuse a null. The rest stay in place, since a `$ref` may point there.
+            let refusing = ["type", "enum", "const", "$ref", "allOf", "anyOf", "oneOf"].into_iter();
+            let moved = refusing.filter_map(|key| keywords.shift_remove_entry(key));
+            let otherwise = Value::Object(moved.collect());
+            keywords.insert("if".into(), json!({ "type": "null" }));
+            keywords.insert("else".into(), otherwise);
+        }
+        _ => {}
+    }
 }
 
 /// The arguments as the tool wants them, or `Kind::Arguments` with what a model needs to do better.

@@ -62,6 +62,13 @@ def book(booking: Annotated[Booking, Resolve(ask_booking)]) -> str:
     return f"booked for {booking.guests}"
 
 
+@server.tool()
+async def ask_directly(ctx: Context) -> str:
+    """Asks with a request of its own, which 2026-07-28 has no room for."""
+    answer = await ctx.elicit("A table at eight.", Booking)
+    return str(answer.data.guests) if answer.action == "accept" else answer.action
+
+
 def ask_model() -> Sample:
     question = SamplingMessage(role="user", content=TextContent(type="text", text="Name a colour."))
     return Sample([question], max_tokens=20)

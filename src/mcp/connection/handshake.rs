@@ -5,14 +5,15 @@ use std::time::Duration;
 use rmcp::RoleClient;
 use rmcp::model::{
     ClientConfig, ClientJsonRpcMessage, ClientNotification, ClientRequest, DiscoverRequest,
-    DiscoverRequestParams, ErrorData, GetExtensions, Implementation, InitializeRequest,
+    DiscoverRequestParams, ErrorCode, ErrorData, GetExtensions, Implementation, InitializeRequest,
     InitializedNotification, ProtocolVersion, RequestId, RequestMetaObject, ServerJsonRpcMessage,
 };
 use rmcp::transport::Transport;
 use serde_json::{Value, json};
 
+use super::rpc::error_code;
 use crate::config::Server;
-use crate::data::error::{Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::mcp::link::Link;
 use crate::mcp::transport::decode;
 use crate::mcp::transport::ticket::{Delivery, Ticket};
@@ -30,9 +31,17 @@ pub struct Greeting {
     pub capabilities: Value,
 }
 
-pub fn client_config(server: &Server) -> ClientConfig {
+/// `plain` leaves out the modes of elicitation, for which old Java SDKs refuse a client.
+pub fn client_config(server: &Server, plain: bool) -> Result<ClientConfig> {
+    let revision = match &server.protocol {
+        None => ProtocolVersion::LATEST_WITH_INITIALIZE,
+        Some(named) => known_revision(named).map_err(|known| {
+            let what = format!("cannot start: its `protocol` must be one of {known}");
+            Link::new(&server.name).error(Kind::Config, what)
+        })?,
+    };
     let mut capabilities = json!({
-        "elicitation": { "form": {}, "url": {} },
+        "elicitation": if plain { json!({}) } else { json!({ "form": {}, "url": {} }) },
         "extensions": { rmcp::model::TASKS_EXTENSION_ID: {} },
     });
     if server.sampling {
@@ -44,8 +53,25 @@ pub fn client_config(server: &Server) -> ClientConfig {
     }
     let capabilities = serde_json::from_value(capabilities).expect("they are written just above");
     let client = Implementation::new("mcp-run", env!("CARGO_PKG_VERSION"));
-    ClientConfig::new(capabilities, client)
-        .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
+    Ok(ClientConfig::new(capabilities, client).with_protocol_version(revision))
+}
+
+/// The error lists the revisions that we speak.
+fn known_revision(named: &str) -> Result<ProtocolVersion, String> {
+    let known = ProtocolVersion::KNOWN_VERSIONS;
+    let found = known.iter().find(|known| known.as_str() == named).cloned();
+    found.ok_or_else(|| Vec::from_iter(known.iter().map(ProtocolVersion::as_str)).join(", "))
+}
+
+/// Whether a failed `initialize` says that the server wants `server/discover`.
+pub fn wants_discover(refusal: &Error) -> bool {
+    let codes = [
+        ErrorCode::UNSUPPORTED_PROTOCOL_VERSION,
+        ErrorCode::METHOD_NOT_FOUND,
+    ];
+    error_code(refusal).is_some_and(|code| codes.contains(&code))
+        || refusal.status.is_some() && refusal.message.contains(ProtocolVersion::LATEST.as_str())
+        || refusal.status.is_some() && refusal.message.contains("protocol version")
 }
 
 pub struct Handshake<'a, T> {
@@ -69,8 +95,30 @@ impl<T: Transport<RoleClient>> Handshake<'_, T> {
         self.initialized(answer).await
     }
 
+    /// The handshake of the revision that the entry names.
+    pub async fn as_configured(&mut self) -> Result<Greeting> {
+        let revision = &self.client.protocol_version;
+        if revision.has_initialize() {
+            return self.initialize().await;
+        }
+        let what = format!(
+            "does not speak {}, which its `protocol` names",
+            revision.as_str()
+        );
+        (self.discover().await?).ok_or_else(|| self.link.error(Kind::Server, what))
+    }
+
+    /// For a child process.
+    pub async fn negotiate(&mut self) -> Result<Greeting> {
+        match self.discover_or_initialize().await {
+            // It was slow, or not ready, the first time.
+            Err(refusal) if wants_discover(&refusal) => self.discover().await?.ok_or(refusal),
+            settled => settled,
+        }
+    }
+
     /// Tries both on one stream, without waiting long for a server that ignores the first.
-    pub async fn discover_or_initialize(&mut self) -> Result<Greeting> {
+    async fn discover_or_initialize(&mut self) -> Result<Greeting> {
         self.send_discover().await?;
         if let Ok(answer) = tokio::time::timeout(SILENCE, self.answer_to(DISCOVER_ID)).await {
             return match discovered(answer?) {
@@ -166,25 +214,29 @@ impl<T: Transport<RoleClient>> Handshake<'_, T> {
 
     async fn initialized(&mut self, answer: Answer) -> Result<Greeting> {
         let mut result = answer.map_err(|error| {
-            let data = error.data.map(|d| format!(" ({d})")).unwrap_or_default();
+            let data = error
+                .data
+                .as_ref()
+                .map(|d| format!(" ({d})"))
+                .unwrap_or_default();
             let what = format!("refused to initialize: {}{data}", error.message);
-            self.link.error(Kind::Server, what)
+            let mut refusal = self.link.error(Kind::Server, what);
+            refusal.data = serde_json::to_value(error).ok();
+            refusal
         })?;
         let named = result["protocolVersion"].as_str().unwrap_or("none");
-        let known = ProtocolVersion::KNOWN_VERSIONS;
         // 2024-10-07 was the last draft of the first revision, and early servers still name it.
         let read_as = named.replace("2024-10-07", "2024-11-05");
-        let Some(revision) = known.iter().find(|known| known.as_str() == read_as) else {
-            let known: Vec<_> = known.iter().map(ProtocolVersion::as_str).collect();
-            let what = format!("speaks revision {named}, not one of {}", known.join(", "));
-            return Err(self.link.error(Kind::Server, what));
-        };
+        let revision = known_revision(&read_as).map_err(|known| {
+            let what = format!("speaks revision {named}, not one of {known}");
+            self.link.error(Kind::Server, what)
+        })?;
         let done = ClientNotification::InitializedNotification(InitializedNotification::default());
         let done = ClientJsonRpcMessage::notification(done);
         // If this is lost, so is the first request, which says why.
         let _ = self.transport.send(done).await;
         Ok(Greeting {
-            revision: revision.clone(),
+            revision,
             capabilities: result["capabilities"].take(),
         })
     }

@@ -23,6 +23,7 @@ pub use rpc::{MIN_START_TIME, Rpc, TOTAL_TIME_FACTOR};
 use rpc::{cancel, error_code};
 
 use super::link::Link;
+use super::retry;
 use crate::data::error::{Kind, Result};
 use crate::data::ui::Event;
 
@@ -37,6 +38,8 @@ pub struct Connection {
     pub rpc: Rpc,
     greeting: Greeting,
     is_subscribed: Arc<AtomicBool>,
+    /// Its last list of tools was not to be cached.
+    has_zero_ttl: AtomicBool,
     _close: DropGuard,
 }
 
@@ -63,6 +66,7 @@ impl Connection {
             },
             greeting,
             is_subscribed: Arc::default(),
+            has_zero_ttl: AtomicBool::new(false),
             _close: close.clone().drop_guard(),
         });
         shared.tasks.spawn(async move {
@@ -127,6 +131,11 @@ impl Connection {
         });
     }
 
+    /// Whether its tools may have changed without its telling us.
+    pub fn tools_are_stale(&self) -> bool {
+        self.has_zero_ttl.load(Ordering::Relaxed) && !self.is_subscribed.load(Ordering::Relaxed)
+    }
+
     /// Counts the tools as changed after the time for which the server said that they are good.
     fn expire_tools_after(&self, life: Duration) {
         let changes = self.rpc.inbox.tool_changes.clone();
@@ -142,18 +151,21 @@ impl Connection {
         let (mut items, mut cursors) = (Vec::new(), HashSet::new());
         let mut params = json!({});
         while cursors.len() < MAX_PAGES && items.len() <= MAX_LISTED {
-            let mut page = match self.rpc.request(method, params, None).await {
-                Ok(page) => page,
-                Err(error) if error_code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => {
-                    return Ok(items);
-                }
-                // Some servers end a list with an empty cursor, and refuse it when it comes back.
-                Err(error) if error_code(&error).is_some() && cursors.contains("") => {
-                    return Ok(items);
-                }
-                Err(error) => return Err(error),
-            };
-            if let ("tools", Some(life @ 1..)) = (key, page["ttlMs"].as_u64()) {
+            let mut page =
+                match retry::on_rate_limit(|| self.rpc.request(method, params.clone(), None)).await
+                {
+                    Ok(page) => page,
+                    Err(error) if error_code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => {
+                        return Ok(items);
+                    }
+                    // Some servers end a list with an empty cursor, and refuse it when it comes back.
+                    Err(error) if error_code(&error).is_some() && cursors.contains("") => {
+                        return Ok(items);
+                    }
+                    Err(error) => return Err(error),
+                };
+            if let ("tools", Some(life)) = (key, page["ttlMs"].as_u64()) {
+                self.has_zero_ttl.store(life == 0, Ordering::Relaxed);
                 self.expire_tools_after(Duration::from_millis(life));
             }
             if let Some(Value::Array(more)) = page.get_mut(key) {

@@ -23,6 +23,7 @@ const WAITING_UPDATES: usize = 256;
 
 /// The protocol's end of a [`Call`].
 pub struct Running {
+    tool: String,
     cancel: CancellationToken,
     updates: mpsc::Receiver<Update>,
     questions: mpsc::UnboundedReceiver<Asked>,
@@ -42,6 +43,7 @@ impl Running {
         let (question_sender, questions) = mpsc::unbounded_channel();
         let (answer_sender, answer) = oneshot::channel();
         let running = Self {
+            tool: request.name.to_string(),
             cancel: CancellationToken::new(),
             updates,
             questions,
@@ -56,6 +58,10 @@ impl Running {
             answer: answer_sender,
         };
         (running, call)
+    }
+
+    pub fn is_call_of(&self, tool: &str) -> bool {
+        self.tool == tool
     }
 
     /// Follows the call to its answer, or to a question that its client takes away and comes back
@@ -87,6 +93,7 @@ impl Running {
         };
         match answer {
             Answer::Ran(Ok(value)) => Ok(results::success(value).into()),
+            Answer::Structured(value) => Ok(results::structured(value).into()),
             Answer::Ran(Err(error)) => Ok(results::failure(&error).into()),
             Answer::NoSuchTool(message) => Err(ErrorData::invalid_params(message, None)),
         }

@@ -5,12 +5,12 @@
 
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, LoggingLevel,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SetLevelRequestParams,
-    SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult, ErrorCode,
+    Implementation, ListToolsResult, LoggingLevel, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig, SetLevelRequestParams, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
-use rmcp::{RoleServer, ServerHandler};
+use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -18,6 +18,10 @@ use super::call::{Caller, Running};
 use super::request::Request;
 use super::results::{self, Outcome, stopping};
 use super::service::Service;
+
+/// The method of what stands in for a request that cannot be parsed, so that it gets an answer.
+pub const UNREADABLE: &str = "mcp-run/unreadable";
+const FIXED_LIST_TTL_MS: u64 = 24 * 3600 * 1000;
 
 pub struct Handler {
     service: Service,
@@ -66,7 +70,25 @@ impl ServerHandler for Handler {
         self.send(Request::List(sender))?;
         let offers = offers.await.map_err(stopping)?;
         let tools = offers.into_iter().map(results::tool).collect();
-        Ok(ListToolsResult::with_all_items(tools))
+        let mut list = ListToolsResult::with_all_items(tools);
+        if self.service.changes.is_none() {
+            list.ttl_ms = Some(FIXED_LIST_TTL_MS);
+        }
+        Ok(list)
+    }
+
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Outcome<CustomResult> {
+        Err(match (request.method.as_str(), &request.params) {
+            (UNREADABLE, Some(params)) => {
+                let cause = params["cause"].as_str().unwrap_or_default();
+                ErrorData::invalid_request(format!("the request cannot be read: {cause}"), None)
+            }
+            _ => ErrorData::new(ErrorCode::METHOD_NOT_FOUND, request.method, None),
+        })
     }
 
     async fn call_tool(
@@ -81,7 +103,11 @@ impl ServerHandler for Handler {
         };
         let waiting = &self.service.waiting;
         let running = match &request.request_state {
-            Some(name) => waiting.take(name, request.input_responses)?,
+            Some(name) => waiting.take(
+                name,
+                |call| call.is_call_of(&request.name),
+                request.input_responses,
+            )?,
             None => {
                 let (running, call) = Running::new(request, &caller);
                 self.send(Request::Call(call))?;

@@ -117,9 +117,24 @@ impl<C: Send + 'static> Waiting<C> {
     }
 
     /// Gives the call its answer, if `responses` has one.
-    pub fn take(&self, name: &str, responses: Option<InputResponses>) -> Outcome<C> {
+    pub fn take(
+        &self,
+        name: &str,
+        is_same_call: impl Fn(&C) -> bool,
+        responses: Option<InputResponses>,
+    ) -> Outcome<C> {
         let gone = || ErrorData::invalid_params("that question is no longer open", None);
-        let kept = self.0.lock().remove(name).ok_or_else(gone)?;
+        let mut waiting = self.0.lock();
+        if waiting
+            .get(name)
+            .is_some_and(|kept| !is_same_call(&kept.running))
+        {
+            return Err(ErrorData::invalid_params(
+                "that `requestState` is another tool's",
+                None,
+            ));
+        }
+        let kept = waiting.remove(name).ok_or_else(gone)?;
         let response = responses.as_ref().and_then(|given| given.get(FIELD));
         if let Some(Ok(result)) = response.map(ElicitResult::deserialize) {
             pass_on(result, kept.asked);

@@ -49,6 +49,8 @@ pub enum Update {
 
 pub enum Answer {
     Ran(Result<Value>),
+    /// A value that fits the tool's output schema, which a client insists on getting whole.
+    Structured(Value),
     /// With the message for the client.
     NoSuchTool(String),
 }

@@ -38,6 +38,13 @@ pub fn success(mut value: Value) -> CallToolResult {
     }
 }
 
+pub fn structured(mut value: Value) -> CallToolResult {
+    let mut result = success(value.clone());
+    secret::rewrite(&mut value, secret::redact);
+    result.structured_content = Some(value);
+    result
+}
+
 /// The blocks of a value that is shaped as the result of `mcp.call` is.
 fn content_blocks(value: &Value) -> Option<Vec<ContentBlock>> {
     let mut keys = value.as_object()?.keys();

@@ -81,7 +81,12 @@ impl Server {
             {
                 terminal.error(error);
             }
-            drop(call.answer.send(Answer::Ran(value)));
+            drop(call.answer.send(match value {
+                Ok(value) if signature::output_schema(&script).is_some() => {
+                    Answer::Structured(value)
+                }
+                ran => Answer::Ran(ran),
+            }));
         });
     }
 }

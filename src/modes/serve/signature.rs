@@ -20,10 +20,14 @@ pub fn offer(name: &str, script: &Script) -> Offer {
         name: name.to_owned(),
         description: script.description().to_owned(),
         input_schema: input_schema(script),
-        // Structured content is an object in most revisions of the protocol.
-        output_schema: (script.output_schema().cloned()).filter(|s| s["type"] == "object"),
+        output_schema: output_schema(script).cloned(),
         annotations: script.annotations().cloned(),
     }
+}
+
+/// Structured content is an object in most revisions of the protocol.
+pub fn output_schema(script: &Script) -> Option<&Value> {
+    script.output_schema().filter(|s| s["type"] == "object")
 }
 
 /// A tool's arguments are always an object, so any other input travels in the field `input`.

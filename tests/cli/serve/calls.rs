@@ -216,3 +216,42 @@ fn a_caller_cannot_approve_a_guarded_tool() {
     text_of(Client::start(&project, &["main.rhai", "--yes"]).call("main", json!({})));
     assert_eq!(logged(project.path("log")).len(), 1);
 }
+
+#[test]
+fn a_call_that_is_nested_too_deep_gets_an_error() {
+    let mut client = Client::start(&Project::new(), &["--math"]);
+    let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+    let refused = client.call("add", json!({ "a": deep }));
+    assert_eq!(refused["code"], -32600, "{refused}");
+    assert_eq!(text_of(client.call("add", json!({ "a": 1, "b": 2 }))), "3");
+}
+
+#[test]
+fn content_blocks_under_an_output_schema_are_structured_too() {
+    let script = r#"const OUTPUT_SCHEMA = #{ type: "object", required: ["content"] };
+        #{ content: [#{ type: "text", text: "hi" }] }"#;
+    let project = Project::script(script);
+    let result = Client::start(&project, &["main.rhai"]).call("main", json!({}));
+    let blocks = json!([{ "type": "text", "text": "hi" }]);
+    assert_eq!(result["structuredContent"], json!({ "content": blocks }));
+    assert_eq!(result["content"], blocks);
+}
+
+#[test]
+fn an_answer_goes_only_to_the_tool_that_asked() {
+    let project = Project::script(r#"user.ask("Who?")"#).file("other.rhai", "1");
+    let mut client = Client::ungreeted(&project, &["main.rhai", "other.rhai"]);
+    let meta = json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": { "name": "test", "version": "1" },
+        "io.modelcontextprotocol/clientCapabilities": { "elicitation": {} },
+    });
+    let mut call = json!({ "name": "main", "_meta": meta });
+    call["requestState"] = client.request("tools/call", call.clone())["requestState"].take();
+    call["inputResponses"] =
+        json!({ "answer": { "action": "accept", "content": { "answer": "Ada" } } });
+    call["name"] = "other".into();
+    assert_eq!(client.request("tools/call", call.clone())["code"], -32602);
+    call["name"] = "main".into();
+    assert_eq!(text_of(client.request("tools/call", call)), "Ada");
+}

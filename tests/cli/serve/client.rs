@@ -19,9 +19,14 @@ impl Client {
         Self::greet(project, args, greeting("2025-11-25", json!({})))
     }
 
-    pub fn greet(project: &Project, args: &[&str], greeting: Value) -> Self {
+    /// For 2026-07-28, which has no handshake.
+    pub fn ungreeted(project: &Project, args: &[&str]) -> Self {
         let server = project.spawn(&[&["serve"], args].concat());
-        let mut client = Self { server, last_id: 0 };
+        Self { server, last_id: 0 }
+    }
+
+    pub fn greet(project: &Project, args: &[&str], greeting: Value) -> Self {
+        let mut client = Self::ungreeted(project, args);
         client.request("initialize", greeting);
         client.send(json!({ "method": "notifications/initialized" }));
         client

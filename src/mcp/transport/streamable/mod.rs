@@ -35,6 +35,7 @@ const END_SESSION_WAIT: Duration = Duration::from_millis(500);
 const LISTENING_WAIT: Duration = Duration::from_millis(500);
 /// The codes with which the SDKs' transports refuse a session that they do not know.
 const SESSION_ERRORS: [i32; 2] = [-32_000, -32_001];
+const LOST_SESSION: [&str; 2] = ["session id", "server not initialized"];
 
 type Failure = StreamableHttpError<Error>;
 
@@ -129,8 +130,9 @@ impl Requests {
             _ => None,
         };
         // The specification says 404. Many servers copy an example that says 400.
+        let says = |words: &&str| body.to_lowercase().contains(words);
         let lost_session = status == StatusCode::NOT_FOUND
-            || status == StatusCode::BAD_REQUEST && body.to_lowercase().contains("session id");
+            || status == StatusCode::BAD_REQUEST && LOST_SESSION.iter().any(says);
         let lost_session = in_session && lost_session;
         if lost_session {
             self.link.mark_broken();

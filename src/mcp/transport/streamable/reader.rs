@@ -7,10 +7,12 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use http::{HeaderName, HeaderValue};
 use rmcp::model::{
-    ClientJsonRpcMessage, CustomResult, InitializeResult, RequestId, ServerJsonRpcMessage,
-    ServerResult,
+    ClientJsonRpcMessage, CustomResult, InitializeResult, ListToolsResult, RequestId,
+    ServerJsonRpcMessage, ServerResult, Tool,
 };
 use rmcp::transport::streamable_http_client::StreamableHttpPostResponse as Posted;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use sse_stream::Sse;
 
 use crate::data::error::{Kind, Result};
@@ -132,6 +134,33 @@ fn typed_greeting(raw: &CustomResult) -> Option<ServerResult> {
     Some(ServerResult::InitializeResult(greeting))
 }
 
+/// One malformed tool must not cost the others their headers.
 fn typed_tools(raw: &CustomResult) -> Option<ServerResult> {
-    raw.result_as().ok().map(ServerResult::ListToolsResult)
+    let repaired = || {
+        let mut page = raw.0.clone();
+        let sent = std::mem::take(page.get_mut("tools")?.as_array_mut()?);
+        let mut list = ListToolsResult::deserialize(page).ok()?;
+        list.tools = sent.iter().filter_map(typed_tool).collect();
+        Some(list)
+    };
+    let list = raw.result_as().ok().or_else(repaired);
+    list.map(ServerResult::ListToolsResult)
+}
+
+/// Without the fields and annotations that have the wrong type.
+fn typed_tool(sent: &Value) -> Option<Tool> {
+    let mut tool = json!({ "name": sent["name"], "inputSchema": { "type": "object" } });
+    let with = |tool: &Value, key: &str, value: Value| {
+        let mut tool = tool.clone();
+        tool[key] = value;
+        Tool::deserialize(&tool).is_ok().then_some(tool)
+    };
+    for (key, value) in sent.as_object()? {
+        let mut value = value.clone();
+        if let ("annotations", Some(hints)) = (key.as_str(), value.as_object_mut()) {
+            hints.retain(|hint, flag| with(&tool, key, json!({ hint: flag })).is_some());
+        }
+        tool = with(&tool, key, value).unwrap_or(tool);
+    }
+    Tool::deserialize(tool).ok()
 }
