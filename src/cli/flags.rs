@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde::de::DeserializeOwned;
+
 use crate::config;
+use crate::config::models::Wire;
 use crate::data::effect::json_of;
-use crate::data::message::Dialect;
+use crate::data::message::{Dialect, variant};
 use crate::host::Budget;
 
 const SETUP: &str = "Servers and model";
@@ -26,12 +30,15 @@ pub struct Flags {
     /// A name from the file's `models`, PROVIDER:MODEL, or a bare model
     #[arg(long, global = true, help_heading = SETUP)]
     pub model: Option<String>,
-    /// An OpenAI-compatible endpoint
+    /// Where the model is, such as http://localhost:8080/v1
     #[arg(long, global = true, value_name = "URL", help_heading = SETUP)]
     pub base_url: Option<String>,
     /// How the model is told of tools, and calls them
-    #[arg(long, global = true, help_heading = SETUP)]
+    #[arg(long, global = true, value_parser = one_of::<Dialect>(Dialect::NAMES), help_heading = SETUP)]
     pub dialect: Option<Dialect>,
+    /// The API that the model is spoken to in [default: by its URL]
+    #[arg(long, global = true, value_parser = one_of::<Wire>(Wire::NAMES), help_heading = SETUP)]
+    pub wire: Option<Wire>,
     /// Put a text into the script's `vars` (repeatable)
     #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = assignment, help_heading = SETUP)]
     pub set: Vec<(String, String)>,
@@ -78,6 +85,7 @@ impl Flags {
             model: self.model.clone(),
             base_url: self.base_url.clone(),
             dialect: self.dialect,
+            wire: self.wire,
         }
     }
 
@@ -121,11 +129,19 @@ impl Flags {
             model: now.model.or(earlier.model),
             base_url: now.base_url.or(earlier.base_url),
             dialect: now.dialect.or(earlier.dialect),
+            wire: now.wire.or(earlier.wire),
             set: [earlier.set, now.set].concat(),
             json: now.json || earlier.json,
             ..now
         }
     }
+}
+
+fn one_of<T>(names: [&'static str; 3]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(names).try_map(|name| variant(&name).ok_or("it is not known"))
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

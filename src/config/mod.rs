@@ -32,7 +32,7 @@ use crate::data::message::Dialect;
 use entries::Entries;
 use fields::Fields;
 use launch::Launch;
-use models::Models;
+use models::{Models, Wire};
 use scope::Scope;
 
 /// What the command line says about servers and the model.
@@ -44,6 +44,7 @@ pub struct Options {
     pub model: Option<String>,
     pub base_url: Option<String>,
     pub dialect: Option<Dialect>,
+    pub wire: Option<Wire>,
 }
 
 pub struct Config {
@@ -96,11 +97,10 @@ impl Config {
             servers.push(Server::new(name, &entry, &scope));
         }
 
-        let (llm, named) = (root.value("llm"), root.value("models"));
         let expand = |text: &str| scope.expand(text);
         Ok(Self {
             servers,
-            models: Models::new(options, &scope.environment, llm, named, &expand)?,
+            models: Models::new(options, &scope.environment, root, &expand, &mut warnings),
             system_prompt: root.text(&["systemPrompt"]).map_err(in_file)?,
             warnings,
             path: path.clone(),
@@ -111,10 +111,10 @@ impl Config {
     pub fn empty() -> Result<Self> {
         let (options, environment) = (Options::default(), Environment::default());
         let as_written = |text: &str| Ok(text.to_owned());
-        let absent = &Value::Null;
+        let (absent, ignored) = (Fields(&serde_json::Map::new()), &mut Vec::new());
         Ok(Self {
             servers: Vec::new(),
-            models: Models::new(&options, &environment, absent, absent, &as_written)?,
+            models: Models::new(&options, &environment, absent, &as_written, ignored),
             system_prompt: None,
             warnings: Vec::new(),
             path: None,

@@ -23,6 +23,15 @@ pub enum Effect<'a> {
         #[serde(flatten)]
         request: &'a ChatRequest,
     },
+    Embed {
+        /// Left out of recordings, as a chat's is.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        endpoint: Option<&'a str>,
+        model: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        extra: Option<&'a JsonMap>,
+        texts: &'a [String],
+    },
     ListTools {
         server: Option<&'a str>,
     },
@@ -117,6 +126,7 @@ pub fn describe(request: &Value) -> String {
     let text = |field: &str| request[field].as_str().unwrap_or_default();
     let line = match text("effect") {
         "chat" => format!("llm.chat {}", text("model")),
+        "embed" => format!("llm.embed {}", text("model")),
         "call_tool" if request["server"].is_null() => {
             format!("{} {}", text("tool"), request["arguments"])
         }

@@ -51,6 +51,10 @@ impl Message {
             ..Self::default()
         }
     }
+
+    pub fn is_blank(&self) -> bool {
+        self.content.trim().is_empty() && self.tool_calls.is_empty() && self.attachments.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,6 +72,19 @@ pub enum Attachment {
         /// Base64.
         data: String,
     },
+    Pdf {
+        #[serde(default)]
+        name: String,
+        /// Base64.
+        data: String,
+    },
+}
+
+impl Attachment {
+    pub fn name(&self) -> &str {
+        let (Self::Text { name, .. } | Self::Image { name, .. } | Self::Pdf { name, .. }) = self;
+        name
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -76,7 +93,7 @@ pub struct ToolCall {
     pub id: String,
     pub name: String,
     pub arguments: JsonMap,
-    /// Why the model's call could not be read. Such a call never runs; the model is told this.
+    /// Why the call is unreadable, or is not for an offered tool. Such a call never runs; the model is told this.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
 }
@@ -88,10 +105,20 @@ pub const READ_RESOURCE_CALL: &str = "access_mcp_resource";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
+    /// All input, cached or not.
     pub prompt_tokens: u64,
+    /// All output, reasoning too.
     pub completion_tokens: u64,
+    /// These two are `None` in a reply that was stored without them, so that it replays as it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cached_tokens: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+    /// In a sum, that `cost` leaves out calls which have no price.
+    #[serde(skip)]
+    pub is_partial: bool,
 }
 
 impl Usage {
@@ -102,10 +129,15 @@ impl Usage {
 
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
+        let is_unpriced = |usage: Self| usage.cost.is_none() && usage.total_tokens() > 0;
+        self.is_partial |= more.is_partial || is_unpriced(*self) || is_unpriced(more);
         self.prompt_tokens = self.prompt_tokens.saturating_add(more.prompt_tokens);
         self.completion_tokens = self
             .completion_tokens
             .saturating_add(more.completion_tokens);
+        let sum = |a: Option<u64>, b| a.into_iter().chain(b).reduce(u64::saturating_add);
+        self.cached_tokens = sum(self.cached_tokens, more.cached_tokens);
+        self.reasoning_tokens = sum(self.reasoning_tokens, more.reasoning_tokens);
         if let Some(cost) = more.cost {
             *self.cost.get_or_insert(0.0) += cost;
         }
@@ -123,14 +155,61 @@ pub struct Reply {
     pub finish_reason: String,
 }
 
+impl Reply {
+    /// Why it is less than an answer, if it is.
+    pub fn shortfall(&self) -> Option<&'static str> {
+        match self.finish_reason.as_str() {
+            "length" => Some("the model's reply was cut short by its token limit"),
+            // Only in a stored reply, since a live one that was filtered is an error.
+            reason if reason.starts_with("content_filter") => {
+                Some("the provider's content filter ended the reply")
+            }
+            "pause_turn" => Some("the provider paused the model's reply before its end"),
+            _ if self.message.is_blank() => Some("the model's reply was empty"),
+            _ => None,
+        }
+    }
+}
+
+/// One vector for each text of an `llm.embed`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Embeddings {
+    pub vectors: Vec<Vec<f64>>,
+    pub usage: Usage,
+}
+
+/// The variant that a user means by `name`, in any case.
+pub fn variant<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
+    serde_json::from_value(name.to_lowercase().into()).ok()
+}
+
+/// How hard a model thinks before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Reasoning {
+    None,
+    Low,
+    Medium,
+    High,
+}
+
+impl Reasoning {
+    pub const NAMES: [&str; 4] = ["none", "low", "medium", "high"];
+}
+
 /// How a model is told of tools, and how it calls them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Dialect {
     #[default]
     Native,
     Xml,
     Json,
+}
+
+impl Dialect {
+    pub const NAMES: [&str; 3] = ["native", "xml", "json"];
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -165,6 +244,8 @@ pub struct ChatRequest {
     pub max_tokens: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Reasoning>,
     #[serde(skip_serializing_if = "JsonMap::is_empty")]
     pub extra: JsonMap,
 }

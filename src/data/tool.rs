@@ -35,8 +35,8 @@ pub struct Derived {
     label: OnceLock<String>,
     /// A hash of what a model is told of it, which no configuration changes.
     pub content: OnceLock<Digest>,
-    /// Its entry in a request's `tools`.
-    pub wire: OnceLock<Box<serde_json::value::RawValue>>,
+    /// Its schema as models are told of it.
+    pub parameters: OnceLock<Box<serde_json::value::RawValue>>,
 }
 
 impl Clone for Derived {

@@ -8,7 +8,7 @@ use crate::data::error::{Error, Kind};
 
 const RETRIES: u32 = 4;
 const FIRST_WAIT: Duration = Duration::from_millis(250);
-/// With these, waiting outlasts a limit that is counted by the minute.
+/// With these, waiting outlasts a limit that is counted by the minute, or a brief outage.
 const RATE_LIMIT_RETRIES: u32 = 7;
 const FIRST_RATE_LIMIT_WAIT: Duration = Duration::from_millis(750);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -47,10 +47,12 @@ impl<'a> Retries<'a> {
         };
         // While other runs get through, a 429 is only a queue.
         let successes = self.gate.successes();
-        if limited && std::mem::replace(&mut self.successes, successes) != successes {
+        let others_got_through = std::mem::replace(&mut self.successes, successes) != successes;
+        if limited && others_got_through {
             self.failures = 0;
         }
-        let (retries, first_wait) = match limited {
+        let is_overloaded = matches!(error.status, Some(502 | 503 | 529));
+        let (retries, first_wait) = match limited || is_overloaded {
             true => (RATE_LIMIT_RETRIES, FIRST_RATE_LIMIT_WAIT),
             false => (RETRIES, FIRST_WAIT),
         };
@@ -62,7 +64,8 @@ impl<'a> Retries<'a> {
         let duration = error.retry_after.unwrap_or(first_wait.mul_f64(factor));
         Some(Pause {
             duration: duration.min(LONGEST_WAIT),
-            is_shared: limited,
+            // An overload that only this call meets must not hold the others up.
+            is_shared: limited || is_overloaded && !others_got_through,
         })
     }
 }

@@ -14,7 +14,7 @@ use super::trace::Exporter;
 use crate::config::Config;
 use crate::data::error::{Error, Result};
 use crate::data::message::Usage;
-use crate::data::ui::Ui;
+use crate::data::ui::{Event, Ui};
 use crate::store::Store;
 use crate::{llm, mcp};
 
@@ -92,7 +92,12 @@ impl Host {
             draining: CancellationToken::new(),
         };
         if host.settings.budget.cost.is_some() {
-            host.settings.budget.check_priced(&*host.default_model()?)?;
+            let model = host.default_model()?;
+            host.settings.budget.check_priced(&model)?;
+            if let Some(terms) = model.terms().filter(|_| model.has_built_in_price()) {
+                host.ui
+                    .show(Event::Notice(&format!("{}: {terms}", model.name)));
+            }
         }
         Ok(Arc::new(host))
     }

@@ -1,27 +1,32 @@
-//! Sends a request to an OpenAI-compatible endpoint.
+//! Sends a request to a model's endpoint.
 
 use std::sync::OnceLock;
-use std::time::{Duration, SystemTime};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::header::{
-    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, LOCATION, SERVER,
+    ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, InvalidHeaderValue,
+    LOCATION, SERVER,
 };
 use reqwest::{Client, redirect};
 use url::Url;
 
 use super::failure;
 use super::response::{self, Answer, cannot_connect, connection_lost};
-use crate::config::models::Remote;
+use crate::config::models::{Remote, Wire};
 use crate::data::error::{Context, Error, Kind, Result};
+use crate::system::awake::timeout;
+
+/// The version that takes a temperature, and that gateways know.
+const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Endpoint {
-    url: Url,
-    /// The header, and where its key is configured.
-    authorization: Result<Option<(HeaderValue, &'static str)>>,
+    remote: Remote,
     /// The longest silence.
     pub timeout: Duration,
     client: OnceLock<Result<Client>>,
+    has_accepted_the_key: AtomicBool,
 }
 
 /// A base URL without its password and query.
@@ -31,65 +36,93 @@ pub fn shown(url: &Url) -> String {
 }
 
 impl Endpoint {
-    pub fn new(Remote { base_url, key }: Remote, timeout: Duration) -> Self {
-        let mut url = base_url;
-        url.set_path(&format!(
-            "{}/chat/completions",
-            url.path().trim_end_matches('/')
-        ));
-        let authorization = key.and_then(|key| {
-            let Some(key) = key else { return Ok(None) };
-            let mut header = HeaderValue::from_str(&format!("Bearer {}", key.value))
-                .context(Kind::Auth, || format!("{} does not hold a key", key.place))?;
-            header.set_sensitive(true);
-            Ok(Some((header, key.place)))
-        });
+    pub fn new(remote: Remote, timeout: Duration) -> Self {
         Self {
-            url,
-            authorization,
+            remote,
             timeout,
             client: OnceLock::new(),
+            has_accepted_the_key: AtomicBool::new(false),
         }
     }
 
-    /// The answer, if its status is a success.
-    pub async fn send(&self, body: Bytes) -> Result<Answer> {
-        let mut headers = HeaderMap::with_capacity(6);
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        let accepted = HeaderValue::from_static("application/json, text/event-stream");
-        headers.insert(ACCEPT, accepted);
-        if let Some((header, _)) = self.authorization.as_ref().map_err(Error::clone)? {
-            headers.insert(AUTHORIZATION, header.clone());
-        }
-        let answer = tokio::time::timeout(self.timeout, self.post(headers, body)).await;
-        match answer.map_err(|_| response::silent(self.timeout))?? {
-            answer if answer.status().is_success() => Ok(answer),
-            answer => Err(self.refusal(answer).await),
-        }
-    }
-
-    async fn post(&self, headers: HeaderMap, body: Bytes) -> Result<Answer> {
-        let client = self.client.get_or_init(|| client(&self.url));
-        let request = client
-            .as_ref()
-            .map_err(Error::clone)?
-            .post(self.url.clone());
-        match request.headers(headers).body(body).send().await {
-            Ok(answer) => Ok(answer),
+    /// The answer, if its status is a success. `path` follows the base URL.
+    pub async fn send(&self, path: &str, body: Bytes) -> Result<Answer> {
+        let headers = self.headers(path)?;
+        let mut url = self.remote.base_url.clone();
+        url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
+        let client = self.client.get_or_init(|| client(&url));
+        let request = client.as_ref().map_err(Error::clone)?.post(url);
+        let sent = request.headers(headers).body(body).send();
+        let answer = timeout(self.timeout, sent).await;
+        match answer.ok_or_else(|| response::silent(self.timeout))? {
+            Ok(answer) if answer.status().is_success() => {
+                self.has_accepted_the_key.store(true, Ordering::Relaxed);
+                Ok(answer)
+            }
+            Ok(answer) => Err(self.refusal(answer).await),
             Err(error) if error.is_connect() => Err(cannot_connect(error.without_url())),
             Err(error) => Err(connection_lost(error.without_url())),
         }
     }
 
+    fn headers(&self, path: &str) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::with_capacity(8);
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let accepted = HeaderValue::from_static("application/json, text/event-stream");
+        headers.insert(ACCEPT, accepted);
+        let is_messages = path == Wire::Messages.path();
+        if is_messages {
+            headers.insert(
+                "anthropic-version",
+                HeaderValue::from_static(ANTHROPIC_VERSION),
+            );
+        }
+        let own = self.remote.headers.as_ref().map_err(Error::clone)?;
+        let has_own_key = own.iter().any(|(name, _)| {
+            let mut names = ["authorization", "x-api-key", "api-key"].iter();
+            names.any(|known| name.eq_ignore_ascii_case(known))
+        });
+        let key = match &self.remote.key {
+            Err(_) if has_own_key => None,
+            key => key.as_ref().map_err(Error::clone)?.as_ref(),
+        };
+        if let Some(key) = key {
+            let mut send = |name, value: &str| -> Result<()> {
+                let value = private(value)
+                    .context(Kind::Auth, || format!("{} does not hold a key", key.place))?;
+                headers.insert(name, value);
+                Ok(())
+            };
+            let url = &self.remote.base_url;
+            if is_messages {
+                send(HeaderName::from_static("x-api-key"), &key.value)?;
+            }
+            // Gateways to Messages want either header, and Anthropic itself only the one above.
+            if !is_messages || url.host_str() != Some("api.anthropic.com") {
+                send(AUTHORIZATION, &format!("Bearer {}", key.value))?;
+            }
+            // Azure takes an Entra token, which is a JWT, as a bearer's, and a key here.
+            if url.path().contains("/openai/deployments/") && !key.value.starts_with("eyJ") {
+                send(HeaderName::from_static("api-key"), &key.value)?;
+            }
+        }
+        for (name, value) in own {
+            let invalid = || format!("the model's header `{name}` is not valid");
+            let name = HeaderName::try_from(name).context(Kind::Config, invalid)?;
+            headers.insert(name, private(value).context(Kind::Config, invalid)?);
+        }
+        Ok(headers)
+    }
+
     fn redirection(&self, answer: &Answer) -> Option<Url> {
         let to = header(answer, LOCATION.as_str()).filter(|_| answer.status().is_redirection())?;
-        self.url.join(to).ok()
+        answer.url().join(to).ok()
     }
 
     async fn refusal(&self, mut answer: Answer) -> Error {
         let mut body = Vec::new();
         // The status is the error, whether or not all of its explanation arrives.
-        let _ = tokio::time::timeout(self.timeout, async {
+        let _ = timeout(self.timeout, async {
             while body.len() < failure::MAX_BODY
                 && let Ok(Some(bytes)) = response::chunk(&mut answer).await
             {
@@ -100,9 +133,17 @@ impl Endpoint {
         body.truncate(failure::MAX_BODY);
         let mut error = failure::refusal(answer.status().as_u16(), &String::from_utf8_lossy(&body));
         error.retry_after = retry_after(&answer).or(error.retry_after);
+        if let Some(Ok(should_retry)) = header(&answer, "x-should-retry").map(str::parse) {
+            error.transient = should_retry;
+        }
+        // A key that has just worked is refused with a 401. This is about the one request.
+        let is_forbidden = error.kind == Kind::Auth && error.status == Some(403);
+        if is_forbidden && self.has_accepted_the_key.load(Ordering::Relaxed) {
+            error.kind = Kind::Model;
+        }
         if error.kind == Kind::Auth {
-            error.hint = Some(match &self.authorization {
-                Ok(Some((_, place))) => format!("check the key in {place}"),
+            error.hint = Some(match &self.remote.key {
+                Ok(Some(key)) => format!("check the key in {}", key.place),
                 _ => "no key was sent: set LLM_API_KEY, or `api_key` in the model's block".into(),
             });
         }
@@ -115,6 +156,12 @@ impl Endpoint {
         }
         error
     }
+}
+
+fn private(value: &str) -> Result<HeaderValue, InvalidHeaderValue> {
+    let mut value = HeaderValue::from_str(value)?;
+    value.set_sensitive(true);
+    Ok(value)
 }
 
 fn client(url: &Url) -> Result<Client> {
@@ -131,8 +178,7 @@ fn client(url: &Url) -> Result<Client> {
         .context(Kind::Connection, || "cannot set up HTTP".into())
 }
 
-/// llama.cpp takes a named `tool_choice` for `auto`, without a word.
-pub fn ignores_named_choice(answer: &Answer) -> bool {
+pub fn is_llama_cpp(answer: &Answer) -> bool {
     header(answer, SERVER.as_str()) == Some("llama.cpp")
 }
 
@@ -146,6 +192,5 @@ fn retry_after(answer: &Answer) -> Option<Duration> {
     if let Some(seconds) = milliseconds.or_else(|| number("retry-after")) {
         return Duration::try_from_secs_f64(seconds.min(u32::MAX.into())).ok();
     }
-    let date = httpdate::parse_http_date(header(answer, "retry-after")?).ok()?;
-    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    crate::system::http::retry_after(answer.headers())
 }

@@ -6,13 +6,17 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::dialect::{Offer, syntax};
+use super::echo::Origin;
 use super::reply::{Assembly, Decoder};
+use super::wire;
+use crate::config::models::Wire;
 use crate::data::digest::Digest;
 use crate::data::error::Result;
 use crate::data::message::{Dialect, Reply, ToolCall};
 use crate::data::tool::Tool;
 use crate::data::ui::{Event, Ui};
 
+pub const WIRES: [Wire; 3] = [Wire::Chat, Wire::Responses, Wire::Messages];
 pub const DIALECTS: [Dialect; 3] = [Dialect::Native, Dialect::Xml, Dialect::Json];
 
 #[derive(Default)]
@@ -35,25 +39,34 @@ fn tools() -> [Arc<Tool>; 1] {
 }
 
 /// The reply in `body`, and the text that was shown, when it arrives `size` bytes at a time.
-fn read(dialect: Dialect, body: &[u8], size: usize) -> (Result<Reply>, String) {
+fn read(wire: Wire, dialect: Dialect, body: &[u8], size: usize) -> (Result<Reply>, String) {
     let (tools, screen) = (tools(), Screen::default());
     let offer = Offer {
         tools: &tools,
         ..Offer::default()
     };
     let mut assembly = Assembly::new(syntax(dialect), offer, &screen);
-    let mut decoder = Decoder::default();
+    let mut decoder = Decoder::new(wire::reader(wire));
+    let origin = Origin {
+        endpoint: "endpoint",
+        model: "model",
+    };
     let reply = (body.chunks(size))
         .try_for_each(|bytes| decoder.feed(bytes, &mut assembly).map(drop))
         .and_then(|()| decoder.end(&mut assembly))
-        .and_then(|()| assembly.finish("endpoint", 0, Digest::default()));
+        .and_then(|()| assembly.finish(origin, Digest::default()));
     (reply, screen.0.into_inner())
 }
 
 /// Checks that chunking changes nothing, and that a reply's calls have ids of their own.
-pub fn read_in_any_chunks(dialect: Dialect, body: &[u8], size: usize) -> (Result<Reply>, String) {
-    let outcome = read(dialect, body, size);
-    assert_eq!(outcome, read(dialect, body, usize::MAX));
+pub fn read_in_any_chunks(
+    wire: Wire,
+    dialect: Dialect,
+    body: &[u8],
+    size: usize,
+) -> (Result<Reply>, String) {
+    let outcome = read(wire, dialect, body, size);
+    assert_eq!(outcome, read(wire, dialect, body, usize::MAX));
     let calls = outcome
         .0
         .as_ref()
@@ -88,7 +101,7 @@ pub fn read_in_any_tokens(dialect: Dialect, text: &str, size: usize) -> (Result<
         let deltas = tokens(text, size)
             .into_iter()
             .map(|token| json!({ "content": token }));
-        read(dialect, &stream(deltas, "\n"), usize::MAX)
+        read(Wire::Chat, dialect, &stream(deltas, "\n"), usize::MAX)
     };
     let outcome = in_tokens_of(size);
     assert_eq!(outcome.0, in_tokens_of(usize::MAX).0, "{text:?}");

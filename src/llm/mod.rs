@@ -1,10 +1,14 @@
-//! All that knows the model's wire.
+//! All that knows how to talk to a model.
 
 mod arguments;
+mod checks;
 mod dialect;
 mod echo;
+mod embed;
 mod endpoint;
+mod exchange;
 mod failure;
+mod in_process;
 #[cfg(test)]
 mod invariants;
 mod json;
@@ -17,11 +21,13 @@ mod request;
 mod response;
 mod schema;
 mod simplify;
+mod wire;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use embed::in_requests;
 pub use model::Model;
 pub use schema::structured;
 
@@ -48,9 +54,22 @@ impl Clients {
         if let Some((_, model)) = used.iter().find(|(known, _)| known.as_deref() == name) {
             return Ok(model.clone());
         }
-        let model = Arc::new(Model::new(self.models.choose(name)?));
+        let misspelt = name
+            .or(self.models.default_name())
+            .and_then(|name| self.misspelt(name));
+        let model = Arc::new(Model::new(self.models.choose(name)?, misspelt));
         used.push((name.map(str::to_owned), model.clone()));
         Ok(model)
+    }
+
+    /// The name of the model that `llm.embed` uses when the script names none.
+    pub fn embedding_model(&self) -> Result<String> {
+        self.models.embedding_model()
+    }
+
+    /// The name in `models` that `name` is a likely slip for.
+    pub fn misspelt(&self, name: &str) -> Option<&str> {
+        self.models.misspelt(name)
     }
 
     /// The names in the configuration's `models`.

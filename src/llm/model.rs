@@ -1,17 +1,21 @@
-//! One model, and one exchange with it.
+//! One model, and one request to it.
 
-use bytes::Bytes;
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use parking_lot::Mutex;
 
 use super::dialect::{self, Offer};
+use super::echo::Origin;
 use super::endpoint::{self, Endpoint};
-use super::reply::Assembly;
-use super::request::{Plan, Quirk, Quirks};
-use super::{failure, json, response, schema};
-use crate::config::models::{Choice, Price};
+use super::reply::{Assembly, Counts};
+use super::request::{Learnt, Plan, Quirk};
+use super::{checks, failure, in_process, json, wire};
+use crate::config::models::prices::{self, Price};
+use crate::config::models::{Choice, Wire};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{ChatRequest, Dialect, Reply, ToolChoice};
+use crate::data::message::{ChatRequest, Dialect, JsonMap, Reasoning, Reply, Role, Usage};
 use crate::data::ui::{Event, Ui};
 
 /// How much of a request `--verbose` shows.
@@ -26,16 +30,28 @@ pub struct Model {
     pub endpoint: String,
     pub dialect: Dialect,
     pub temperature: Option<f64>,
+    reasoning: Option<Reasoning>,
+    extra: JsonMap,
+    has_own_block: bool,
     /// Otherwise requests leave the choice to the endpoint.
-    is_named: bool,
+    pub(super) is_named: bool,
+    pub(super) served_by: Option<&'static str>,
+    /// The name in `models` that this one may be a slip for.
+    misspelt: Option<String>,
+    wire: Wire,
+    wire_is_named: bool,
     price: Option<Price>,
+    context: Option<u64>,
+    longest_reply: Option<u64>,
     /// `None` for `local`.
-    remote: Option<Endpoint>,
-    quirks: Mutex<Quirks>,
+    pub(super) remote: Option<Endpoint>,
+    pub(super) learnt: Mutex<Learnt>,
+    has_been_asked: AtomicBool,
+    warnings: Mutex<HashSet<String>>,
 }
 
 impl Model {
-    pub(super) fn new(choice: Choice) -> Self {
+    pub(super) fn new(choice: Choice, misspelt: Option<&str>) -> Self {
         let (endpoint, unnamed) = match &choice.remote {
             Some(remote) => (endpoint::shown(&remote.base_url), "default"),
             None => ("local".to_owned(), in_process::DEFAULT_MODEL),
@@ -44,174 +60,229 @@ impl Model {
             is_named: choice.model.is_some(),
             name: choice.model.unwrap_or_else(|| unnamed.to_owned()),
             provider: choice.provider.to_owned(),
+            served_by: choice.served_by,
+            misspelt: misspelt.map(str::to_owned),
             endpoint,
             dialect: choice.dialect,
             temperature: choice.temperature,
+            reasoning: choice.reasoning,
+            extra: choice.extra,
+            has_own_block: choice.has_own_block,
+            wire: choice.wire,
+            wire_is_named: choice.wire_is_named,
             price: choice.price,
-            remote: choice
-                .remote
-                .map(|remote| Endpoint::new(remote, choice.timeout)),
-            quirks: Mutex::new(Quirks::of_provider(choice.provider)),
+            context: choice.context,
+            longest_reply: choice.longest_reply,
+            remote: (choice.remote).map(|remote| Endpoint::new(remote, choice.timeout)),
+            learnt: Mutex::default(),
+            has_been_asked: AtomicBool::new(false),
+            warnings: Mutex::default(),
         }
     }
 
-    /// Whether every reply will carry a cost: reported, from `price`, or nil as `local`'s is.
+    /// Whether every reply will carry a cost: reported, from a price, or nil as `local`'s is.
     pub fn has_cost(&self) -> bool {
-        self.price.is_some() || self.provider == "openrouter"
+        self.price.is_some() || self.served_by == Some("openrouter")
+    }
+
+    pub fn has_built_in_price(&self) -> bool {
+        self.price.as_ref().is_some_and(|price| price.is_built_in)
+    }
+
+    /// Its price and context size, as a sentence.
+    pub fn terms(&self) -> Option<String> {
+        let price = match &self.price {
+            None if self.has_cost() => return None,
+            None => return Some("It has no known price.".into()),
+            Some(price) if price.ordinary() == prices::Rates::default() => return None,
+            Some(price) => price,
+        };
+        let prices::Rates {
+            input,
+            cached_input,
+            output,
+            ..
+        } = price.ordinary();
+        let source = if price.is_built_in {
+            prices::edition()
+        } else {
+            "your `price`"
+        };
+        let context = self
+            .context
+            .map(|tokens| format!(" Its context is {tokens} tokens."));
+        Some(format!(
+            "A million tokens cost ${input} in (${cached_input} cached) and ${output} out, by {source}.{}",
+            context.unwrap_or_default()
+        ))
+    }
+
+    /// Fills in what the script left to the model's block.
+    pub fn complete(&self, request: &mut ChatRequest) {
+        request.model = Some(self.name.clone());
+        request.temperature = request.temperature.or(self.temperature);
+        request.reasoning = request.reasoning.or(self.reasoning);
+        request.dialect.get_or_insert(self.dialect);
+        for (key, value) in &self.extra {
+            request.extra.entry(key).or_insert_with(|| value.clone());
+        }
+    }
+
+    /// The `extra` that goes with embeddings. That of `llm` is meant for chat.
+    pub fn embedding_extra(&self) -> Option<&JsonMap> {
+        Some(&self.extra).filter(|extra| self.has_own_block && !extra.is_empty())
     }
 
     /// Gets one reply, streaming it to `ui`. Passing failures are marked `transient` and left to the
     /// host, which is the one retry layer. Call ids that have to be made up come from `key`.
     pub async fn chat(&self, request: &ChatRequest, key: Digest, ui: &dyn Ui) -> Result<Reply> {
-        check(request)?;
+        checks::request(request)?;
+        self.warn_of_slip(ui);
+        let (mut wire, (mut extra, unknown)) = (self.wire, wire::translate(self.wire, request));
+        if let Some(field) = unknown.filter(|_| !self.wire_is_named) {
+            let name = wire.name();
+            let loss = if wire == Wire::Messages {
+                ", which caches nothing"
+            } else {
+                ""
+            };
+            self.warn(
+                &format!("has no {field} on the wire `{name}`, so `chat` is used{loss}"),
+                ui,
+            );
+            (wire, extra) = (Wire::Chat, wire::translate(Wire::Chat, request).0);
+        }
+        let (quirks, refused) = {
+            let mut learnt = self.learnt.lock();
+            (
+                *learnt.quirks(&self.provider, wire, request.reasoning),
+                learnt.refused.clone(),
+            )
+        };
         let plan = Plan {
             request,
             offer: Offer::of(request),
             syntax: dialect::syntax(request.dialect.unwrap_or(self.dialect)),
+            wire,
+            origin: Origin {
+                endpoint: &self.endpoint,
+                model: &self.name,
+            },
             model: self.is_named.then_some(&self.name),
-            endpoint: &self.endpoint,
-            temperature: request.temperature.or(self.temperature),
-            quirks: *self.quirks.lock(),
+            longest_reply: self.longest_reply,
+            extra: &extra,
+            quirks,
+            refused: &refused,
+            may_go_on: self.may_go_on(request),
         };
+        match self.reply(plan, key, ui).await {
+            Err(error) if self.remote.is_some() => {
+                let mut error = error;
+                failure::blame_tool(&mut error, plan.listed_tools());
+                Err(self.explain(error))
+            }
+            reply => reply,
+        }
+    }
+
+    /// Writing to Claude's cache costs a quarter more than plain input. A first question may start a
+    /// chat, but more that have no tools or history are rows, whose own text is never read again.
+    fn may_go_on(&self, request: &ChatRequest) -> bool {
+        let is_first = !self.has_been_asked.swap(true, Ordering::Relaxed);
+        let mut roles = request.messages.iter().map(|message| message.role);
+        is_first || !request.tools.is_empty() || roles.any(|role| role == Role::Assistant)
+    }
+
+    async fn reply(&self, mut plan: Plan<'_>, key: Digest, ui: &dyn Ui) -> Result<Reply> {
         let mut assembly = Assembly::new(plan.syntax, plan.offer, ui);
-        let mut reply = match &self.remote {
-            Some(remote) => (self.exchange(remote, plan, &mut assembly, ui).await)
-                .and_then(|sent| assembly.finish(&self.endpoint, sent, key))
-                .map_err(|error| self.explain(error, &plan))?,
+        let (sent, read) = match &self.remote {
+            Some(remote) => self.exchange(remote, &mut plan, &mut assembly, ui).await?,
             None => {
-                let body = plan.body();
+                let body = wire::body(&plan);
                 self.show_request(&body.json, ui);
-                Box::pin(in_process::run(&self.name, &body.json, &mut assembly, ui)).await?;
-                assembly.finish(&self.endpoint, body.text_bytes, key)?
+                let run = in_process::run(&self.name, &body.json, &mut assembly, ui);
+                (body.text_bytes, Box::pin(run).await)
             }
         };
-        let priced = self.price.map(|price| price.of(reply.usage));
-        reply.usage.cost = reply.usage.cost.or(priced);
-        self.learn_from(&reply, &plan);
-        Ok(reply)
-    }
-
-    /// Sends the request, again if a refusal shows how to mend it. Gives the size of its text.
-    async fn exchange(
-        &self,
-        remote: &Endpoint,
-        mut plan: Plan<'_>,
-        assembly: &mut Assembly<'_>,
-        ui: &dyn Ui,
-    ) -> Result<usize> {
-        let mut suspected = Vec::new();
-        loop {
-            let body = plan.body();
-            self.show_request(&body.json, ui);
-            let quirk = match remote.send(Bytes::from(body.json)).await {
-                Ok(answer)
-                    if plan.names_its_choice() && endpoint::ignores_named_choice(&answer) =>
-                {
-                    Quirk::NoNamedChoice
-                }
-                Ok(answer) => {
-                    // Only now is it sure that these were what was wrong.
-                    suspected.iter().for_each(|quirk| self.learn(*quirk, ui));
-                    response::read(answer, remote.timeout, assembly).await?;
-                    return Ok(body.text_bytes);
-                }
-                Err(refusal) => {
-                    let changes_the_request = |quirk: &Quirk| {
-                        let quirks = plan.quirks.with(*quirk);
-                        Plan { quirks, ..plan }.body().json != plan.body().json
-                    };
-                    let quirk = plan.quirks.suspects(&refusal).find(changes_the_request);
-                    quirk.ok_or(refusal)?
-                }
+        let is_whole = read.is_ok() && (assembly.is_whole() || assembly.has_ended());
+        let counts = assembly.counts;
+        let tier = plan
+            .extra
+            .get("service_tier")
+            .and_then(|tier| tier.as_str());
+        let usage = self.priced(counts.usage(sent, assembly.bytes(), is_whole), counts, tier);
+        let is_ollama = assembly.is_ollama || self.served_by == Some("ollama");
+        let reply = read.and_then(|()| {
+            if is_ollama && is_whole {
+                checks::all_was_read(checks::texts(plan.request), usage.prompt_tokens)?;
+            }
+            let reply = Reply {
+                usage,
+                ..assembly.finish(plan.origin, key)?
             };
-            plan.quirks = plan.quirks.with(quirk);
-            suspected.push(quirk);
-        }
+            checks::reply(&reply, &plan)?;
+            self.learn_from(&reply, &plan);
+            Ok(reply)
+        });
+        reply.map_err(|mut error| {
+            error.usage = usage;
+            error
+        })
     }
 
-    fn learn(&self, quirk: Quirk, ui: &dyn Ui) {
-        if !self.quirks.lock().insert(quirk) {
-            return;
-        }
-        match quirk.warning() {
-            Some(warning) => ui.show(Event::Warning(&format!("{} {warning}", self.name))),
-            None => ui.show(Event::Detail(&format!("{} needs {quirk:?}", self.name))),
-        }
+    pub(super) fn priced(&self, mut usage: Usage, counts: Counts, tier: Option<&str>) -> Usage {
+        let priced = || Some(self.price.as_ref()?.of(usage, counts.writes, tier));
+        usage.cost = usage.cost.or_else(priced);
+        usage
     }
 
     /// Notes what the endpoint accepted and then ignored, for the next request.
     fn learn_from(&self, reply: &Reply, plan: &Plan) {
-        if plan.names_its_choice() && reply.message.tool_calls.is_empty() {
-            self.quirks.lock().insert(Quirk::NoNamedChoice);
-        }
-        if !plan.quirks.has(Quirk::SchemaInPrompt)
-            && let Some(wanted) = plan.response_format()
-            && schema::structured(wanted, &reply.message.content).is_err()
+        let ignores_schema = |wanted| super::structured(wanted, &reply.message.content).is_err();
+        let quirk = if plan.names_its_choice() && reply.message.tool_calls.is_empty() {
+            Quirk::NoNamedChoice
+        } else if !plan.has(Quirk::SchemaInPrompt)
+            && plan.answer_schema().is_some_and(ignores_schema)
         {
-            self.quirks.lock().insert(Quirk::SchemaInPrompt);
+            Quirk::SchemaInPrompt
+        } else {
+            return;
+        };
+        let mut learnt = self.learnt.lock();
+        learnt
+            .quirks(&self.provider, plan.wire, plan.request.reasoning)
+            .insert(quirk);
+    }
+
+    /// Shows each warning about this model once.
+    pub(super) fn warn(&self, warning: &str, ui: &dyn Ui) {
+        if self.warnings.lock().insert(warning.to_owned()) {
+            ui.show(Event::Warning(&format!("{} {warning}", self.name)));
         }
     }
 
-    fn explain(&self, mut error: Error, plan: &Plan) -> Error {
-        failure::blame_tool(&mut error, plan.listed_tools());
-        if !self.is_named && error.kind == Kind::Model && !error.transient {
+    pub(super) fn warn_of_slip(&self, ui: &dyn Ui) {
+        if let Some(meant) = &self.misspelt {
+            self.warn(
+                &format!("is not in `models`, and is asked for as it is; did you mean `{meant}`?"),
+                ui,
+            );
+        }
+    }
+
+    pub(super) fn explain(&self, mut error: Error) -> Error {
+        let is_refused = error.kind == Kind::Model && error.status.is_some() && !error.transient;
+        if !self.is_named && is_refused {
             error.hint = Some("no model is named: add `--model NAME`, or set MODEL".into());
         }
         error.message = format!("{} at {}: {}", self.name, self.endpoint, error.message);
         error
     }
 
-    fn show_request(&self, body: &[u8], ui: &dyn Ui) {
+    pub(super) fn show_request(&self, body: &[u8], ui: &dyn Ui) {
         if ui.verbose() {
             let body = json::excerpt(&String::from_utf8_lossy(body), DETAIL_BYTES);
             ui.show(Event::Detail(&format!("to {}: {body}", self.endpoint)));
         }
-    }
-}
-
-/// Finds a script's mistakes before they are paid for.
-fn check(request: &ChatRequest) -> Result<()> {
-    if let Some(schema) = &request.schema {
-        schema::validator(schema)?;
-    }
-    match &request.tool_choice {
-        Some(ToolChoice::Named(name)) if Offer::of(request).tools.is_empty() => {
-            let message = format!("`tool_choice` names `{name}`, which is not in `tools`");
-            Err(Error::new(Kind::Script, message))
-        }
-        _ => Ok(()),
-    }
-}
-
-#[cfg(feature = "local")]
-mod in_process {
-    use futures::TryStreamExt;
-
-    use super::{Assembly, Kind, Result, Ui};
-    use crate::data::error::Context;
-    pub use crate::local::DEFAULT_MODEL;
-
-    pub async fn run(model: &str, body: &[u8], into: &mut Assembly<'_>, ui: &dyn Ui) -> Result<()> {
-        let body = serde_json::from_slice(body)
-            .context(Kind::Limit, || "the request is nested too deeply".into())?;
-        let mut chunks = crate::local::complete(model, body, ui).await?;
-        while let Some(chunk) = chunks.try_next().await? {
-            into.event(&chunk.to_string())?;
-        }
-        Ok(())
-    }
-}
-
-#[cfg(not(feature = "local"))]
-mod in_process {
-    use super::{Assembly, Error, Kind, Result, Ui};
-
-    pub const DEFAULT_MODEL: &str = "local";
-
-    pub async fn run(_: &str, _: &[u8], _: &mut Assembly<'_>, _: &dyn Ui) -> Result<()> {
-        let message =
-            "this mcp-run was built without the `local` feature, so it has no model of its own";
-        Err(Error::new(Kind::Config, message)
-            .with_hint("name a model with `--model PROVIDER:MODEL` or `--base-url URL`"))
     }
 }

@@ -1,4 +1,4 @@
-//! Tools' names on the wire.
+//! Tools' names and calls' ids on the wire.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -33,4 +33,9 @@ pub fn meant<'a>(name: &str, tools: &'a [Arc<Tool>]) -> Option<&'a Tool> {
             .filter(|_| !name.is_empty() && owners.next().is_none())
     });
     found.map(|tool| &**tool)
+}
+
+/// A call id that every provider accepts. Mistral takes exactly nine letters and digits.
+pub fn short_id(from: Digest) -> String {
+    from.to_string()[..9].to_owned()
 }

@@ -4,8 +4,9 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::invariants::{
-    DIALECTS, call_comes_back, read_in_any_chunks, read_in_any_tokens, stream, tokens,
+    DIALECTS, WIRES, call_comes_back, read_in_any_chunks, read_in_any_tokens, stream, tokens,
 };
+use crate::config::models::Wire;
 use crate::data::message::Dialect;
 
 const ROUNDS: usize = 400;
@@ -115,7 +116,8 @@ fn streamed_calls_survive_any_framing_and_chunking() {
         }
         let line_end = random.choice(["\n", "\r\n", "\r"]).unwrap();
         let body = stream(deltas.into_iter().map(|(_, delta)| delta), line_end);
-        let (reply, _) = read_in_any_chunks(Dialect::Native, &body, random.usize(1..100));
+        let (reply, _) =
+            read_in_any_chunks(Wire::Chat, Dialect::Native, &body, random.usize(1..100));
         let calls = reply.unwrap().message.tool_calls;
         let read: Vec<_> = calls
             .into_iter()
@@ -125,18 +127,42 @@ fn streamed_calls_survive_any_framing_and_chunking() {
     }
 }
 
+/// A whole reply of these words.
+fn saying(wire: Wire, words: [&str; 3]) -> Vec<u8> {
+    let (pieces, ending) = match wire {
+        Wire::Chat => return stream(words.map(|word| json!({ "content": word })), "\n"),
+        Wire::Responses => (
+            words.map(|word| json!({ "type": "response.output_text.delta", "delta": word })),
+            vec![json!({ "type": "response.completed", "response": { "output": [] } })],
+        ),
+        Wire::Messages => (
+            words.map(|word| json!({ "type": "content_block_delta", "delta": { "text": word } })),
+            vec![
+                json!({ "type": "message_delta", "delta": { "stop_reason": "end_turn" } }),
+                json!({ "type": "message_stop" }),
+            ],
+        ),
+    };
+    let events = pieces.into_iter().chain(ending);
+    events
+        .flat_map(|event| format!("data: {event}\n\n").into_bytes())
+        .collect()
+}
+
 #[test]
 fn a_stream_cut_anywhere_is_never_half_an_answer() {
     let mut random = Rng::with_seed(5);
-    let body = stream(
-        ["one ", "天气 ", "three"].map(|word| json!({ "content": word })),
-        "\n",
-    );
-    for length in 0..=body.len() {
-        let (reply, _) = read_in_any_chunks(Dialect::Native, &body[..length], random.usize(1..9));
-        match reply {
-            Ok(reply) => assert_eq!(reply.message.content, "one 天气 three"),
-            Err(error) => assert!(error.transient && length < body.len() - 2, "{error}"),
+    for wire in WIRES {
+        let body = saying(wire, ["one ", "天气 ", "three"]);
+        for length in 0..=body.len() {
+            let size = random.usize(1..9);
+            match read_in_any_chunks(wire, Dialect::Native, &body[..length], size).0 {
+                Ok(reply) => assert_eq!(
+                    (&*reply.message.content, length + 2 >= body.len()),
+                    ("one 天气 three", true)
+                ),
+                Err(error) => assert!(error.transient && length < body.len() - 2, "{error}"),
+            }
         }
     }
 }

@@ -1,13 +1,12 @@
 //! Reads an answer's body in bounded time, and says what cut it short.
 
-use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use tokio::time::{Sleep, sleep, timeout};
 
-use super::reply::{Assembly, Decoder};
+use super::reply::{Assembly, Decoder, Reader};
 use crate::data::error::{Error, Kind, Result};
+use crate::system::awake::timeout;
 
 /// Keep-alives alone hold a request open for this many time-outs.
 const KEEP_ALIVE_TIMEOUTS: u32 = 10;
@@ -21,8 +20,12 @@ pub type Answer = reqwest::Response;
 pub fn cannot_connect(cause: impl Into<anyhow::Error>) -> Error {
     let cause = cause.into().root_cause().to_string();
     let mut error = Error::new(Kind::Connection, format!("cannot connect: {cause}"));
-    error.transient = !cause.contains("certificate");
-    error.with_hint("check the base URL, and that the model's server is running")
+    let is_transient = !cause.contains("certificate");
+    error.transient = is_transient;
+    error.with_hint(match is_transient {
+        true => "check the base URL, and that the model's server is running",
+        false => "if its certificate is from a private CA, name that CA's file in SSL_CERT_FILE",
+    })
 }
 
 pub fn connection_lost(cause: impl Into<anyhow::Error>) -> Error {
@@ -41,40 +44,47 @@ pub async fn chunk(answer: &mut Answer) -> Result<Option<Bytes>> {
     answer.chunk().await.map_err(connection_lost)
 }
 
-/// Putting one `alarm` back costs less than setting a new one for each token.
-async fn next(
-    answer: &mut Answer,
-    patience: Duration,
-    mut alarm: Pin<&mut Sleep>,
-) -> Result<Option<Bytes>> {
-    let silence = async {
-        alarm.as_mut().reset(tokio::time::Instant::now() + patience);
-        alarm.await;
-    };
-    tokio::select! {
-        biased;
-        bytes = chunk(answer) => bytes,
-        () = silence => Err(silent(patience)),
-    }
+async fn next(answer: &mut Answer, patience: Duration) -> Result<Option<Bytes>> {
+    let bytes = timeout(patience, chunk(answer)).await;
+    bytes.unwrap_or_else(|| Err(silent(patience)))
 }
 
-pub async fn read(mut answer: Answer, patience: Duration, into: &mut Assembly<'_>) -> Result<()> {
-    let mut decoder = Decoder::default();
-    let mut idle_since = None;
-    let mut alarm = pin!(sleep(patience));
+/// A body that is one document, of at most `limit` bytes.
+pub async fn document(mut answer: Answer, patience: Duration, limit: usize) -> Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while let Some(bytes) = next(&mut answer, patience).await? {
+        body.extend_from_slice(&bytes);
+        if body.len() > limit {
+            let message = format!("the answer is larger than {} MiB", limit >> 20);
+            return Err(Error::new(Kind::Limit, message));
+        }
+    }
+    Ok(body)
+}
+
+pub async fn read(
+    mut answer: Answer,
+    patience: Duration,
+    reader: Box<dyn Reader>,
+    into: &mut Assembly<'_>,
+) -> Result<()> {
+    let mut decoder = Decoder::new(reader);
+    let mut idle = Duration::ZERO;
     while !into.has_ended() {
         let limit = match into.is_whole() {
             true => USAGE_WAIT,
             false => patience * KEEP_ALIVE_TIMEOUTS,
         };
-        let bytes = match idle_since.is_some_and(|since: Instant| since.elapsed() > limit) {
+        let (began, patience) = (Instant::now(), patience.min(limit));
+        let bytes = match idle > limit {
             true => Err(silent(limit)),
-            false => next(&mut answer, patience.min(limit), alarm.as_mut()).await,
+            false => next(&mut answer, patience).await,
         };
         match bytes {
             Ok(Some(bytes)) => match decoder.feed(&bytes, into)? {
-                true => idle_since = None,
-                false => idle_since = idle_since.or_else(|| Some(Instant::now())),
+                true => idle = Duration::ZERO,
+                // A wait that took longer than its time-out was spent suspended.
+                false => idle += began.elapsed().min(patience),
             },
             Ok(None) => return decoder.end(into),
             Err(_) if into.is_whole() => return Ok(()),

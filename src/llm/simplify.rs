@@ -1,10 +1,9 @@
 //! A tool as models are told of it: its schema, in the subset that every provider accepts.
 
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{arguments::referent, names};
+use super::arguments::referent;
 use crate::data::message::JsonMap;
 use crate::data::tool::Tool;
 
@@ -14,34 +13,11 @@ const MAX_DEPTH: usize = 32;
 
 const UNIONS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 
-/// The tool's entry in a request's `tools`.
-pub fn entry(tool: &Tool) -> &RawValue {
-    tool.derived.wire.get_or_init(|| {
-        let mut function = json!({ "name": names::on_wire(&tool.name) });
-        if !tool.description.is_empty() {
-            function["description"] = tool.description.as_str().into();
-        }
-        function["parameters"] = simplify(&tool.input_schema).into();
-        let mut entry = json!({ "type": "function" });
-        entry["function"] = function;
-        serde_json::value::to_raw_value(&entry).expect("JSON values serialise")
+pub fn parameters(tool: &Tool) -> &RawValue {
+    tool.derived.parameters.get_or_init(|| {
+        let schema = simplify(&tool.input_schema);
+        serde_json::value::to_raw_value(&schema).expect("JSON values serialise")
     })
-}
-
-/// The simplified schema alone, as JSON text.
-pub fn parameters(tool: &Tool) -> &str {
-    #[derive(Deserialize)]
-    struct Entry<'a> {
-        #[serde(borrow)]
-        function: Function<'a>,
-    }
-    #[derive(Deserialize)]
-    struct Function<'a> {
-        #[serde(borrow)]
-        parameters: &'a RawValue,
-    }
-    let entry: Entry = serde_json::from_str(entry(tool).get()).expect("`entry` has this shape");
-    entry.function.parameters.get()
 }
 
 fn simplify(root: &Value) -> JsonMap {

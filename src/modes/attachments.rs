@@ -81,11 +81,16 @@ fn recognise(name: &str, bytes: &[u8]) -> Result<Attachment> {
             mime_type: mime_type.to_owned(),
             data: BASE64.encode(bytes),
         }),
+        Some("application/pdf") => Ok(Attachment::Pdf {
+            name,
+            data: BASE64.encode(bytes),
+        }),
         mime_type => {
-            let what = mime_type.unwrap_or("neither UTF-8 text nor an image");
+            let what = mime_type.unwrap_or("not UTF-8 text, an image or a PDF");
             Err(
-                Error::new(Kind::Usage, format!("cannot attach {name}: it is {what}"))
-                    .with_hint("convert it to UTF-8 text, or to a PNG, JPEG, GIF or WebP image"),
+                Error::new(Kind::Usage, format!("cannot attach {name}: it is {what}")).with_hint(
+                    "convert it to UTF-8 text, a PDF, or a PNG, JPEG, GIF or WebP image",
+                ),
             )
         }
     }

@@ -81,7 +81,11 @@ impl Tester<'_> {
             };
             return failed(difference(part, &recorded[part], &now[part]).unwrap_or_default());
         }
-        let is_paid = |effect: &serde_json::Value| effect == "chat" || effect == "call_tool";
+        let is_paid = |effect: &serde_json::Value| {
+            ["chat", "embed", "call_tool"]
+                .iter()
+                .any(|paid| effect == paid)
+        };
         match transcript
             .exchanges()
             .iter()

@@ -84,11 +84,15 @@ fn escape(text: &str, must: impl Fn(char) -> bool) -> String {
 /// Such as "1,204 tokens, $0.0031".
 pub fn describe_usage(usage: Usage) -> String {
     let tokens = indicatif::HumanCount(usage.total_tokens());
-    match usage.cost {
-        Some(cost) if cost >= 1.0 => format!("{tokens} tokens, ${cost:.2}"),
-        Some(cost) if cost >= 0.0001 => format!("{tokens} tokens, ${cost:.4}"),
-        Some(cost) if cost > 0.0 => format!("{tokens} tokens, under $0.0001"),
-        _ => format!("{tokens} tokens"),
+    let cost = match usage.cost {
+        Some(cost) if cost >= 1.0 => format!("${cost:.2}"),
+        Some(cost) if cost >= 0.0001 => format!("${cost:.4}"),
+        Some(cost) if cost > 0.0 => "under $0.0001".to_owned(),
+        _ => return format!("{tokens} tokens"),
+    };
+    match usage.is_partial {
+        true => format!("{tokens} tokens, {cost} (partial: some calls have no price)"),
+        false => format!("{tokens} tokens, {cost}"),
     }
 }
 

@@ -2,16 +2,26 @@
 
 use std::time::Duration;
 
-use clap::ValueEnum;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
-use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{Dialect, Usage};
+use super::Wire;
+use super::prices::Rates;
+use crate::config::secrets::Secrets;
+use crate::data::error::{Error, Kind, Result, nearest};
+use crate::data::message::{Dialect, JsonMap, Reasoning, variant};
 use crate::data::secret;
 
 /// What servers that need no key tell people to put. Hiding these would garble ordinary text.
 const DUMMY_KEYS: [&str; 5] = ["ollama", "lmstudio", "lm-studio", "not-needed", "no-key"];
+
+#[rustfmt::skip]
+const KEYS: [&str; 15] = [
+    "provider", "model", "base_url", "baseUrl", "api_key", "apiKey", "temperature", "dialect",
+    "price", "timeout", "wire", "headers", "extra", "reasoning", "embedding_model",
+];
+const PRICE_KEYS: [&str; 4] = ["input", "output", "cached_input", "cache_write"];
 
 /// A field's fault is kept, so that it fails only a run that needs that field.
 pub type Field<T> = Result<Option<T>>;
@@ -23,27 +33,43 @@ pub struct Block {
     pub api_key: Field<String>,
     pub temperature: Field<f64>,
     pub dialect: Field<Dialect>,
-    pub price: Field<Price>,
+    pub price: Field<Rates>,
     pub timeout: Field<Duration>,
-}
-
-/// Dollars a million tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Price {
-    input: f64,
-    output: f64,
-}
-
-impl Price {
-    pub fn of(self, usage: Usage) -> f64 {
-        (usage.prompt_tokens as f64 * self.input + usage.completion_tokens as f64 * self.output)
-            / 1e6
-    }
+    pub wire: Field<Wire>,
+    pub headers: Field<Vec<(String, String)>>,
+    pub extra: Field<JsonMap>,
+    pub reasoning: Field<Reasoning>,
 }
 
 impl Block {
     /// `place` is where the block is in the file. Text alone stands for its `model`.
-    pub fn read(place: &str, block: &Value, expand: &dyn Fn(&str) -> Result<String>) -> Self {
+    pub fn read(
+        place: &str,
+        block: &Value,
+        expand: &dyn Fn(&str) -> Result<String>,
+        warnings: &mut Vec<String>,
+    ) -> Self {
+        warn_of_unknown_keys(place, block, &KEYS, warnings);
+        warn_of_unknown_keys(
+            &format!("{place}.price"),
+            &block["price"],
+            &PRICE_KEYS,
+            warnings,
+        );
+        // Other programs that share the file have keys of these names, in other shapes.
+        let mut shaped = |key: &str, is_right: fn(&Value) -> bool, shape: &str| {
+            let value = block.get(key).filter(|value| !value.is_null())?;
+            if !is_right(value) {
+                warnings.push(format!(
+                    "`{place}.{key}` is ignored, since it is not {shape}"
+                ));
+            }
+            is_right(value).then_some(value)
+        };
+        let headers = shaped("headers", Value::is_object, "an object").and_then(Value::as_object);
+        let extra = shaped("extra", Value::is_object, "an object").and_then(Value::as_object);
+        let reasoning = shaped("reasoning", Value::is_string, "text").unwrap_or(&Value::Null);
+
         let wrong = |key: &str, expected: &str| {
             Error::new(Kind::Config, format!("`{place}.{key}` must be {expected}"))
         };
@@ -74,7 +100,23 @@ impl Block {
             let output = as_number("price.output", &price["output"])?;
             let shape = r#"{ "input": X, "output": Y }, in dollars a million tokens"#;
             let (input, output) = input.zip(output).ok_or_else(|| wrong("price", shape))?;
-            Ok(Price { input, output })
+            let cached_input = as_number("price.cached_input", &price["cached_input"])?;
+            let cache_write = as_number("price.cache_write", &price["cache_write"])?;
+            Ok(Rates {
+                input,
+                cached_input: cached_input.unwrap_or(input),
+                cache_write: cache_write.unwrap_or(input),
+                output,
+                reasoning: output,
+            })
+        };
+        let header = |(name, written): (&String, &Value)| {
+            let value = as_text(&format!("headers.{name}"), written);
+            let value = then(value, |value| {
+                hide_header(place, name, &value);
+                Ok((name.clone(), value))
+            });
+            value.transpose()
         };
         let given_price = block.get("price").filter(|price| !price.is_null());
         Self {
@@ -92,8 +134,16 @@ impl Block {
             }),
             temperature: as_number("temperature", &block["temperature"]),
             dialect: then(text("dialect"), |name| {
-                dialect(&format!("{place}.dialect"), &name)
+                one_of(&Dialect::NAMES, &format!("{place}.dialect"), &name)
             }),
+            wire: then(text("wire"), |name| {
+                one_of(&Wire::NAMES, &format!("{place}.wire"), &name)
+            }),
+            reasoning: then(as_text("reasoning", reasoning), |name| {
+                one_of(&Reasoning::NAMES, &format!("{place}.reasoning"), &name)
+            }),
+            headers: (headers.map(|all| all.iter().filter_map(header).collect())).transpose(),
+            extra: extra.map(|all| expand_fields(all, expand)).transpose(),
             price: given_price.map(price).transpose(),
             timeout: then(as_number("timeout", &block["timeout"]), |number| {
                 // As for a server, a number this large was meant as milliseconds.
@@ -121,11 +171,43 @@ pub fn hide_key(place: &str, key: &str) {
     }
 }
 
-pub fn dialect(place: &str, name: &str) -> Result<Dialect> {
-    Dialect::from_str(name, true).map_err(|_| {
-        let message = format!("`{place}` must be native, xml or json, not `{name}`");
+fn hide_header(place: &str, name: &str, value: &str) {
+    let mut secrets = Secrets::default();
+    secrets.setting("headers", name, value);
+    secrets.register(place);
+}
+
+/// Reads one of `names`.
+pub fn one_of<T: DeserializeOwned>(names: &[&str], place: &str, name: &str) -> Result<T> {
+    variant(name).ok_or_else(|| {
+        let (last, others) = names.split_last().unwrap_or((&"", &[]));
+        let others = others.join(", ");
+        let message = format!("`{place}` must be {others} or {last}, not `{name}`");
         Error::new(Kind::Config, message)
     })
+}
+
+fn expand_fields(fields: &JsonMap, expand: &dyn Fn(&str) -> Result<String>) -> Result<JsonMap> {
+    let expanded = |value: &Value| match value {
+        Value::String(text) => expand(text).map(Value::from),
+        Value::Object(inner) => expand_fields(inner, expand).map(Value::from),
+        other => Ok(other.clone()),
+    };
+    (fields.iter())
+        .map(|(key, value)| Ok((key.clone(), expanded(value)?)))
+        .collect()
+}
+
+fn warn_of_unknown_keys(place: &str, block: &Value, known: &[&str], warnings: &mut Vec<String>) {
+    let keys = block.as_object().into_iter().flat_map(JsonMap::keys);
+    for key in keys.filter(|key| !known.contains(&key.as_str())) {
+        let guess = nearest(key, known.iter().copied());
+        let guess = guess.map(|near| format!("; did you mean `{near}`?"));
+        let guess = guess.unwrap_or_default();
+        warnings.push(format!(
+            "`{place}.{key}` is not a known key, and is ignored{guess}"
+        ));
+    }
 }
 
 /// Reads a base URL, and hides its password and query from now on.

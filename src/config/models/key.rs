@@ -2,10 +2,12 @@
 
 use url::Url;
 
+use super::providers::is_azure;
 use super::{Block, Field, Models, Provider, Source};
 use crate::data::error::{Error, Kind};
 
 pub const CUSTOM_KEYS: [&str; 3] = ["LLM_API_KEY", "API_KEY", "OPENAI_API_KEY"];
+pub const AZURE_KEY: &str = "AZURE_OPENAI_API_KEY";
 
 #[derive(Clone)]
 pub struct Key {
@@ -38,7 +40,11 @@ impl Models {
         let general: &[&'static str] = if spelt_out { &CUSTOM_KEYS } else { &[] };
         let own = provider.map_or(&[][..], |provider| provider.keys);
         let set = |place: &&str| self.keys.iter().find(|key| key.place == *place);
-        let key = own.iter().chain(general).find_map(set).cloned();
+        let azure = is_azure(url).then_some(&AZURE_KEY);
+        // OpenAI's key is no use at Azure, but the other general variables may hold Azure's.
+        let (general, last) = general.split_at(general.len().saturating_sub(1));
+        let places = own.iter().chain(general).chain(azure).chain(last);
+        let key = places.into_iter().find_map(set).cloned();
         match provider {
             Some(provider) if key.is_none() && provider.is_hosted() => {
                 let (name, variable) = (provider.name, provider.keys[0]);
@@ -53,7 +59,7 @@ impl Models {
     }
 
     /// Whether a block's `api_key` was meant for `url`.
-    fn may_send_key(&self, block: &Block, url: &Url, model: &Option<String>) -> bool {
+    pub(super) fn may_send_key(&self, block: &Block, url: &Url, model: &Option<String>) -> bool {
         let given = self.base_url.as_ref().ok().and_then(Option::as_ref);
         let given = given.filter(|(given, _)| given == url).map(|(_, by)| *by);
         let home = match self.home(block) {

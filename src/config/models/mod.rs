@@ -2,27 +2,33 @@
 
 mod block;
 mod key;
+mod options;
 mod place;
+pub mod prices;
 mod providers;
 #[cfg(test)]
 mod tests;
+mod wire;
 
 use std::time::Duration;
 
-use serde_json::Value;
 use url::Url;
 
-pub use block::Price;
 use block::{Block, Field, then};
-use key::{CUSTOM_KEYS, Key};
+use key::{AZURE_KEY, CUSTOM_KEYS, Key};
 use place::Prefix;
+use prices::{Price, Rates};
 use providers::PROVIDERS;
 pub use providers::Provider;
+pub use wire::Wire;
 
+use super::fields::Fields;
 use super::{Environment, Options};
-use crate::data::error::Result;
-use crate::data::message::Dialect;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{Dialect, JsonMap, Reasoning};
 
+/// The key that names the default of `llm.embed`, and the entry that it becomes if it is a block.
+const EMBEDDING_MODEL: &str = "embedding_model";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Models {
@@ -30,12 +36,31 @@ pub struct Models {
     keys: Vec<Key>,
     /// Whether `base_url` is `OPENAI_BASE_URL`, or overrides it.
     openai_is_moved: bool,
-    /// These three are what a flag or the environment says.
+    /// These four are what a flag or the environment says.
     model: Option<(String, Source)>,
     base_url: Field<(Url, Source)>,
     dialect: Field<Dialect>,
+    wire: Option<Wire>,
     llm: Block,
     named: Vec<(String, Block)>,
+    embedding_model: Field<String>,
+}
+
+/// The variables that a configuration may use.
+struct Variables<'a> {
+    /// The first of some that is set.
+    first: &'a dyn Fn(&[&str]) -> Option<String>,
+    /// Whether `BASE_URL` is set in `.env` alone.
+    base_url_is_in_dotenv: bool,
+}
+
+/// The model that a name means, and its place.
+struct Found<'a> {
+    model: Option<String>,
+    prefix: Option<Prefix>,
+    entry: Option<&'a Block>,
+    /// `None` for `local`.
+    base_url: Option<Url>,
 }
 
 /// Where a setting comes from, weakest first.
@@ -53,11 +78,22 @@ pub struct Choice {
     pub model: Option<String>,
     /// A row of the provider table, `local` or `custom`.
     pub provider: &'static str,
+    /// The provider whose own URL it is at, or else the one that was named with it.
+    pub served_by: Option<&'static str>,
     /// `None` for `local`.
     pub remote: Option<Remote>,
+    pub wire: Wire,
+    pub wire_is_named: bool,
     pub dialect: Dialect,
     pub temperature: Option<f64>,
+    pub reasoning: Option<Reasoning>,
+    pub extra: JsonMap,
+    /// Otherwise its settings are those of `llm`.
+    pub has_own_block: bool,
     pub price: Option<Price>,
+    /// In tokens, from the built-in table.
+    pub context: Option<u64>,
+    pub longest_reply: Option<u64>,
     pub timeout: Duration,
 }
 
@@ -65,37 +101,37 @@ pub struct Remote {
     pub base_url: Url,
     /// A missing key is an error only once a request is sent, so that a replay needs none.
     pub key: Field<Key>,
+    pub headers: Result<Vec<(String, String)>>,
 }
 
 impl Models {
-    /// `llm` and `models` are those blocks of mcp.json, or null. `expand` expands `${VAR}` and its
-    /// kin in one string. Registers every key as a secret.
-    pub fn new(
+    /// `root` is all of mcp.json. `expand` expands `${VAR}` and its kin in one string.
+    /// Registers every key as a secret.
+    pub(super) fn new(
         options: &Options,
         environment: &Environment,
-        llm: &Value,
-        models: &Value,
+        root: Fields,
         expand: &dyn Fn(&str) -> Result<String>,
-    ) -> Result<Self> {
-        Ok(Self::read(
-            options,
-            &|names| environment.first(names),
-            llm,
-            models,
-            expand,
-        ))
+        warnings: &mut Vec<String>,
+    ) -> Self {
+        let variables = Variables {
+            first: &|names| environment.first(names),
+            base_url_is_in_dotenv: std::env::var("BASE_URL").unwrap_or_default().is_empty(),
+        };
+        Self::read(options, &variables, root, expand, warnings)
     }
 
-    /// `variable` gives the first of some environment variables that is set.
     fn read(
         options: &Options,
-        variable: &dyn Fn(&[&str]) -> Option<String>,
-        llm: &Value,
-        models: &Value,
+        variables: &Variables,
+        root: Fields,
         expand: &dyn Fn(&str) -> Result<String>,
+        warnings: &mut Vec<String>,
     ) -> Self {
+        let variable = variables.first;
         let provider_keys = PROVIDERS.iter().flat_map(|provider| provider.keys);
-        let keys = provider_keys.chain(&CUSTOM_KEYS).filter_map(|&place| {
+        let keys = provider_keys.chain(&CUSTOM_KEYS).chain([&AZURE_KEY]);
+        let keys = keys.filter_map(|&place| {
             let value = variable(&[place])?.trim().to_owned();
             block::hide_key(place, &value);
             Some(Key { value, place })
@@ -104,9 +140,40 @@ impl Models {
             let flag = flag.clone().map(|value| (value, Source::Flag));
             flag.or_else(|| Some((variable(variables)?, Source::Environment)))
         };
-        let base_url = setting(&options.base_url, &["OPENAI_BASE_URL", "BASE_URL"]);
+        let llm = Block::read("llm", root.value("llm"), expand, warnings);
         let openai_url = variable(&["OPENAI_BASE_URL"]);
-        let named = models.as_object().into_iter().flatten();
+        let mut base_url = setting(&options.base_url, &["OPENAI_BASE_URL", "BASE_URL"]);
+        // A web app's `.env` has a BASE_URL of its own, which must not get the prompt and the key.
+        if let (Some((url, Source::Environment)), Ok(Some(own))) = (&base_url, &llm.base_url)
+            && openai_url.is_none()
+            && variables.base_url_is_in_dotenv
+            && llm.api_key != Ok(None)
+        {
+            if url.trim_end_matches('/') != own.as_str().trim_end_matches('/') {
+                warnings.push(
+                    "BASE_URL in .env is ignored, since the `llm` block has its own `base_url` and \
+                     `api_key`; to move the model, use --base-url"
+                        .into(),
+                );
+            }
+            base_url = None;
+        }
+        let mut named: Vec<_> = (root.value("models").as_object().into_iter().flatten())
+            .map(|(name, block)| {
+                let block = Block::read(&format!("models.{name}"), block, expand, warnings);
+                (name.clone(), block)
+            })
+            .collect();
+        let embedding = root.0.get(EMBEDDING_MODEL);
+        let embedding = embedding.unwrap_or(&root.value("llm")[EMBEDDING_MODEL]);
+        let block = Block::read(EMBEDDING_MODEL, embedding, expand, warnings);
+        let embedding_model = match embedding.is_object() {
+            true => {
+                named.push((EMBEDDING_MODEL.into(), block));
+                Ok(Some(EMBEDDING_MODEL.into()))
+            }
+            false => block.model,
+        };
         Self {
             keys: keys.collect(),
             openai_is_moved: openai_url.is_some(),
@@ -121,17 +188,14 @@ impl Models {
             }),
             dialect: match options.dialect {
                 None => then(Ok(variable(&["MCP_RUN_DIALECT"])), |name| {
-                    block::dialect("MCP_RUN_DIALECT", &name)
+                    block::one_of(&Dialect::NAMES, "MCP_RUN_DIALECT", &name)
                 }),
                 flag => Ok(flag),
             },
-            llm: Block::read("llm", llm, expand),
-            named: named
-                .map(|(name, block)| {
-                    let block = Block::read(&format!("models.{name}"), block, expand);
-                    (name.clone(), block)
-                })
-                .collect(),
+            wire: options.wire,
+            llm,
+            named,
+            embedding_model,
         }
     }
 
@@ -139,8 +203,22 @@ impl Models {
         self.named.iter().map(|(name, _)| name.as_str())
     }
 
-    /// The model that `name` means, or the default.
-    pub fn choose(&self, name: Option<&str>) -> Result<Choice> {
+    /// What a flag or the environment names as the default.
+    pub fn default_name(&self) -> Option<&str> {
+        self.model.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    /// The name of the model that `llm.embed` uses when the script names none.
+    pub fn embedding_model(&self) -> Result<String> {
+        self.embedding_model.clone()?.ok_or_else(|| {
+            Error::new(Kind::Config, "`llm.embed` has no model").with_hint(
+                "add \"embedding_model\": \"openai:text-embedding-3-small\", or another, to \
+                 mcp.json, or give the option `model`",
+            )
+        })
+    }
+
+    fn find(&self, name: Option<&str>) -> Result<Found<'_>> {
         let (name, source) = match (name, &self.model) {
             (Some(name), Some((default, source))) if name == default => {
                 (Some(default.clone()), *source)
@@ -161,36 +239,88 @@ impl Models {
                 (prefix, model.or(entry_name.filter(|_| !is_local)))
             }
         };
+        let entry = entry.map(|(_, block)| block);
+        let own_url = entry.map_or(Ok(None), |block| block.base_url.clone())?;
+        Ok(Found {
+            base_url: self.locate(prefix, own_url, source, model.as_deref())?,
+            model,
+            prefix,
+            entry,
+        })
+    }
+
+    /// The model that `name` means, or the default.
+    pub fn choose(&self, name: Option<&str>) -> Result<Choice> {
+        let Found {
+            model,
+            prefix,
+            entry,
+            base_url,
+        } = self.find(name)?;
+        let block = entry.unwrap_or(&self.llm);
         let mut choice = Choice {
             model,
             provider: "local",
+            served_by: None,
             remote: None,
+            wire: Wire::Chat,
+            wire_is_named: false,
             dialect: match self.dialect.clone()? {
                 Some(dialect) => dialect,
                 None => block.dialect.clone()?.unwrap_or_default(),
             },
             temperature: block.temperature.clone()?,
-            price: Some(Price::default()),
+            reasoning: block.reasoning.clone()?,
+            extra: JsonMap::new(),
+            has_own_block: false,
+            price: Some(Rates::default().into()),
+            context: None,
+            longest_reply: None,
             timeout: block.timeout.clone()?.unwrap_or(DEFAULT_TIMEOUT),
         };
-        let own_url = entry.map_or(Ok(None), |(_, block)| block.base_url.clone())?;
-        let Some(base_url) = self.locate(prefix, own_url, source, choice.model.as_deref())? else {
+        let is_described = base_url.as_ref().map_or_else(
+            || self.home(block).is_ok_and(|home| home.base_url.is_none()),
+            |url| self.llm_describes(url),
+        );
+        choice.has_own_block = entry.is_some();
+        if entry.is_some() || is_described {
+            choice.extra = block.extra.clone()?.unwrap_or_default();
+        }
+        let Some(mut base_url) = base_url else {
             return Ok(choice);
         };
         let provider = Provider::at(&base_url);
         if let Some(provider) = provider.filter(|_| choice.model.is_none() && prefix.is_some()) {
             return Err(provider.needs_a_model());
         }
-        let priced = self.spelt_in(block).ok().and_then(|(_, model)| model);
-        let price = match priced {
-            Some(priced) if Some(&priced) != choice.model.as_ref() => None,
-            _ => block.price.clone()?,
-        };
-        let is_free = provider.is_some_and(|provider| !provider.is_hosted());
-        choice.price = price.or(is_free.then(Price::default));
+        let served_by = provider.or(match prefix {
+            Some(Prefix::Row(named)) => Some(named),
+            _ => None,
+        });
         choice.provider = provider.map_or("custom", |provider| provider.name);
-        let key = self.key(entry.map(|(_, block)| block), &base_url, &choice.model);
-        choice.remote = Some(Remote { base_url, key });
+        choice.served_by = served_by.map(|provider| provider.name);
+
+        let listing = options::listing(served_by, choice.model.as_deref());
+        choice.price = self.price(block, &choice.model, &base_url, listing.as_ref())?;
+        if let Some(listing) = listing {
+            (choice.context, choice.longest_reply) = (listing.context, listing.longest_reply);
+        }
+
+        let is_default = name.is_none() || name == self.default_name();
+        let named_wire = self.named_wire(entry, &base_url, is_default)?;
+        choice.wire_is_named = named_wire.is_some();
+        choice.wire = named_wire
+            .or(provider.map(Provider::wire))
+            .unwrap_or_default();
+        let key = self.key(entry, &base_url, &choice.model);
+        let headers = self.headers(entry, &base_url, &choice.model);
+        let path = base_url.path().trim_end_matches(choice.wire.path());
+        base_url.set_path(&String::from(path));
+        choice.remote = Some(Remote {
+            base_url,
+            key,
+            headers,
+        });
         Ok(choice)
     }
 }

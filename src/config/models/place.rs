@@ -136,6 +136,21 @@ impl Models {
         }
     }
 
+    /// The name in `models` that `name`, which is not there, is a likely slip for. Names that
+    /// differ in a digit are other models of one family.
+    pub fn misspelt(&self, name: &str) -> Option<&str> {
+        let digits = |name: &str| String::from_iter(name.chars().filter(char::is_ascii_digit));
+        let slips =
+            |known: &str| strsim::damerau_levenshtein(&name.to_lowercase(), &known.to_lowercase());
+        let is_near =
+            |known: &&str| slips(known) <= 1 + known.len() / 8 && digits(known) == digits(name);
+        let near = self
+            .names()
+            .filter(is_near)
+            .min_by_key(|known| slips(known));
+        near.filter(|_| self.names().all(|known| known != name))
+    }
+
     fn unknown_provider(&self, name: &str) -> Error {
         let names = || PROVIDERS.iter().map(|row| row.name).chain(["local"]);
         let guess = nearest(name, names()).map(|near| format!("did you mean `{near}`? "));

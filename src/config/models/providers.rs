@@ -2,6 +2,7 @@
 
 use url::Url;
 
+use super::Wire;
 use crate::data::error::{Error, Kind};
 
 #[derive(Debug, PartialEq)]
@@ -9,7 +10,6 @@ pub struct Provider {
     pub name: &'static str,
     /// What other programs' configurations call it.
     aliases: &'static [&'static str],
-    /// Its OpenAI-compatible base URL.
     pub url: &'static str,
     /// The variables that may hold its key. Empty if it runs on the user's machine, for free.
     pub keys: &'static [&'static str],
@@ -73,7 +73,22 @@ impl Provider {
             .with_hint(format!("name one, as in `--model {name}:MODEL`"))
     }
 
+    /// The wire that its own URL takes by default.
+    pub fn wire(&self) -> Wire {
+        match self.name {
+            "openai" => Wire::Responses,
+            "anthropic" => Wire::Messages,
+            _ => Wire::Chat,
+        }
+    }
+
     pub fn is_hosted(&self) -> bool {
         !self.keys.is_empty()
     }
+}
+
+/// Azure has a host for each customer, so it is no row of the table.
+pub fn is_azure(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default();
+    host.ends_with(".azure.com") || url.path().contains("/openai/deployments/")
 }

@@ -2,17 +2,20 @@
 
 use serde_json::{Value, json};
 
-use super::{Models, PROVIDERS, Provider};
+use super::{Choice, Models, PROVIDERS, Provider, Variables};
 use crate::config::Options;
+use crate::config::fields::Fields;
+use crate::data::error::Result;
+use crate::data::message::variant;
 
 const KEYS: &str = "OPENAI_API_KEY=key-openai GROQ_API_KEY=key-groq GOOGLE_API_KEY=key-google";
 const OPENAI: &str = "https://api.openai.com/v1";
 const GROQ: &str = "https://api.groq.com/openai/v1";
 const PROXY: &str = "https://proxy.test/v1";
 
-/// `settings` are `NAME=value` words: variables, `--model`, `--base-url`, and `script` for the name
-/// that a script asks for. Gives the model, the URL and the key, or the error in place of any.
-fn choose(settings: &str, config: Value) -> String {
+/// `settings` are `NAME=value` words: variables, `--model`, `--base-url`, `--wire`, and `script` for
+/// the name that a script asks for.
+fn choice(settings: &str, config: &Value) -> Result<Choice> {
     let setting = |name: &str| {
         let mut words = settings.split(' ').filter_map(|word| word.split_once('='));
         Some(words.find(|(known, _)| *known == name)?.1.to_owned())
@@ -20,18 +23,28 @@ fn choose(settings: &str, config: Value) -> String {
     let options = Options {
         model: setting("--model"),
         base_url: setting("--base-url"),
+        wire: setting("--wire").and_then(|name| variant(&name)),
         ..Options::default()
     };
     let variable = |names: &[&str]| names.iter().find_map(|name| setting(name));
     let as_written = |text: &str| Ok(text.to_owned());
+    let variables = Variables {
+        first: &variable,
+        base_url_is_in_dotenv: false,
+    };
     let models = Models::read(
         &options,
-        &variable,
-        &config["llm"],
-        &config["models"],
+        &variables,
+        Fields(config.as_object().unwrap()),
         &as_written,
+        &mut Vec::new(),
     );
-    let choice = match models.choose(setting("script").as_deref()) {
+    models.choose(setting("script").as_deref())
+}
+
+/// The model, the URL and the key, or the error in place of any.
+fn choose(settings: &str, config: Value) -> String {
+    let choice = match choice(settings, &config) {
         Ok(choice) => choice,
         Err(error) => return error.message.clone(),
     };
@@ -182,8 +195,63 @@ fn a_slip_is_not_sent_to_a_provider() {
 }
 
 #[test]
+fn the_wire_follows_the_url_unless_it_is_named() {
+    let gateway = json!({ "base_url": PROXY, "wire": "messages", "headers": { "x-team": "a" }, "extra": { "top_k": 1 } });
+    let gateway = json!({ "llm": gateway, "models": { "fast": "small", "far": "openai:m" } });
+    let none = json!({});
+    for (settings, config, wire, has_options) in [
+        ("--model=openai:m", &none, "responses", false),
+        ("--model=m", &none, "responses", false),
+        ("--model=anthropic:m", &none, "messages", false),
+        ("--model=gemini:m", &none, "chat", false),
+        (
+            "--model=openai:m OPENAI_BASE_URL=https://proxy.test/v1",
+            &none,
+            "chat",
+            false,
+        ),
+        ("--model=openai:m --wire=chat", &none, "chat", false),
+        (
+            "--model=openai:m --wire=chat script=other",
+            &none,
+            "chat",
+            false,
+        ),
+        (
+            "--model=openai:m --wire=chat script=anthropic:m",
+            &none,
+            "messages",
+            false,
+        ),
+        ("", &gateway, "messages", true),
+        ("script=other", &gateway, "messages", true),
+        ("--wire=responses", &gateway, "responses", true),
+        ("script=groq:m", &gateway, "chat", false),
+        ("--model=openai:m", &gateway, "responses", false),
+        ("script=far", &gateway, "responses", false),
+    ] {
+        let choice = choice(settings, config).unwrap();
+        let headers = choice.remote.unwrap().headers.unwrap();
+        let found = (
+            choice.wire.name(),
+            !headers.is_empty(),
+            !choice.extra.is_empty(),
+        );
+        assert_eq!(found, (wire, has_options, has_options), "with {settings}");
+    }
+    assert_eq!(
+        choice("script=fast", &gateway).unwrap().wire.name(),
+        "messages"
+    );
+}
+
+#[test]
 fn the_manual_lists_the_table() {
     let manual = include_str!("../../../docs/models.md");
+    assert!(
+        manual.contains(super::prices::edition()),
+        "docs/models.md lacks the prices' date"
+    );
     for Provider {
         name, url, keys, ..
     } in &PROVIDERS

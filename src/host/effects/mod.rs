@@ -2,6 +2,7 @@
 
 pub mod clock;
 pub mod dispatch;
+pub mod embed;
 pub mod function;
 pub mod memory;
 pub mod model;

@@ -47,10 +47,10 @@ async fn answer(branch: &Branch, mut request: ChatRequest) -> Result<Reply> {
         Some(name) => host.named_model(name)?,
         None => host.default_model()?,
     };
-    request.model = Some(model.name.clone());
-    request.temperature = request.temperature.or(model.temperature);
-    let dialect = *request.dialect.get_or_insert(model.dialect);
-    if dialect == Dialect::Xml && request.tools.iter().any(|tool| !tool.server.is_empty()) {
+    model.complete(&mut request);
+    if request.dialect == Some(Dialect::Xml)
+        && request.tools.iter().any(|tool| !tool.server.is_empty())
+    {
         request.resources = match Box::pin(resources::list(branch, None)).await {
             Err(error) if error.stops_run() => return Err(error),
             listed => listed.unwrap_or_default(),
@@ -112,6 +112,9 @@ async fn reply(
         result: performed.result.as_ref(),
         replayed: performed.replayed,
     });
+    if let Some(shortfall) = performed.result.as_ref().ok().and_then(Reply::shortfall) {
+        ui.show(Event::Warning(shortfall));
+    }
     performed.result
 }
 

@@ -44,6 +44,8 @@ pub struct Offer<'a> {
     pub tools: &'a [Arc<Tool>],
     pub resources: &'a [Resource],
     pub must_call: bool,
+    /// The script lists tools in `extra`, where their names are not read.
+    pub is_open: bool,
 }
 
 impl<'a> Offer<'a> {
@@ -52,6 +54,9 @@ impl<'a> Offer<'a> {
             tools: &request.tools,
             resources: &request.resources,
             must_call: false,
+            is_open: ["tools", "functions"]
+                .iter()
+                .any(|key| request.extra.contains_key(*key)),
         };
         match &request.tool_choice {
             None | Some(ToolChoice::Auto) => all,
@@ -68,6 +73,7 @@ impl<'a> Offer<'a> {
                     tools: tool.map(std::slice::from_ref).unwrap_or_default(),
                     resources: &[],
                     must_call: true,
+                    ..all
                 }
             }
         }

@@ -7,6 +7,7 @@ use crate::llm::json::Nesting;
 use crate::llm::names;
 
 /// Empty text stands for a part that was left out.
+#[derive(Default)]
 pub struct Fragment<'a> {
     pub index: Option<u64>,
     pub id: &'a str,
@@ -14,6 +15,12 @@ pub struct Fragment<'a> {
     pub arguments: &'a str,
     /// Gemini's `extra_content`, as JSON.
     pub extra: Option<&'a str>,
+}
+
+impl Fragment<'_> {
+    pub fn bytes(&self) -> usize {
+        self.id.len() + self.name.len() + self.arguments.len() + self.extra.map_or(0, str::len)
+    }
 }
 
 #[derive(Default)]
@@ -24,6 +31,8 @@ pub struct Draft {
     pub name: String,
     pub arguments: String,
     pub extra: Option<String>,
+    /// The token limit ended it, though its arguments may look whole.
+    pub is_cut: bool,
 }
 
 enum Relation {
@@ -91,6 +100,11 @@ impl Calls {
 }
 
 impl Draft {
+    /// Some endpoints send a call with nothing in it beside every answer.
+    pub fn is_blank(&self) -> bool {
+        self.name.trim().is_empty() && matches!(self.arguments.trim(), "" | "{}" | "null")
+    }
+
     fn relation(&self, next: &Fragment, tools: &[Arc<Tool>]) -> Relation {
         let differs = |ours: &str, its: &str| !ours.is_empty() && !its.is_empty() && ours != its;
         if differs(&self.id, next.id) {

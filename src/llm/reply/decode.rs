@@ -2,7 +2,7 @@
 //! into an error. The content type is too often wrong to go by, and a strict event parser would
 //! drop the errors.
 
-use super::{Assembly, MAX_BYTES, too_large};
+use super::{Assembly, MAX_BYTES, Reader, too_large};
 use crate::data::error::Result;
 use crate::llm::failure;
 
@@ -10,8 +10,8 @@ use crate::llm::failure;
 const MAX_STREAM_BYTES: usize = 32 * MAX_BYTES;
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-#[derive(Default)]
 pub struct Decoder {
+    reader: Box<dyn Reader>,
     /// The start of a line whose end has not come, or all of a document so far.
     unread: Vec<u8>,
     is_document: bool,
@@ -25,6 +25,20 @@ pub struct Decoder {
 }
 
 impl Decoder {
+    pub fn new(reader: Box<dyn Reader>) -> Self {
+        Self {
+            reader,
+            unread: Vec::new(),
+            is_document: false,
+            after_carriage_return: false,
+            data: Vec::new(),
+            is_error_event: false,
+            stray: Vec::new(),
+            events: 0,
+            total_bytes: 0,
+        }
+    }
+
     /// Gives whether `bytes` were more than a keep-alive.
     pub fn feed(&mut self, mut bytes: &[u8], into: &mut Assembly) -> Result<bool> {
         self.total_bytes += bytes.len();
@@ -62,7 +76,9 @@ impl Decoder {
         }
         self.dispatch(into)?;
         if self.is_document {
-            return into.whole(&String::from_utf8_lossy(&self.unread));
+            let body = String::from_utf8_lossy(&self.unread);
+            self.reader.document(&body, into)?;
+            return into.advance();
         }
         match self.events == 0 && !self.stray.is_empty() {
             true => Err(failure::in_reply(&String::from_utf8_lossy(&self.stray))),
@@ -111,7 +127,7 @@ impl Decoder {
         if is_error {
             return Err(failure::in_reply(&data));
         }
-        into.event(&data)?;
+        into.take(&mut *self.reader, &data)?;
         self.events += 1;
         self.data.clear();
         Ok(())

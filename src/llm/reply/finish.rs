@@ -3,19 +3,24 @@
 use super::{Assembly, MAX_CALLS, thinking, too_many};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{Message, Reply, Role, ToolCall};
+use crate::data::message::{Message, READ_RESOURCE_CALL, Reply, Role, ToolCall};
 use crate::data::ui::Event;
 use crate::llm::dialect::Reading;
-use crate::llm::{arguments, json};
+use crate::llm::echo::Origin;
+use crate::llm::{arguments, json, names};
 
-/// For estimates, where the provider counts nothing.
-const BYTES_A_TOKEN: usize = 4;
+/// How providers say that a filter ended the reply.
+#[rustfmt::skip]
+const FILTERED: [&str; 9] = [
+    "content_filter", "safety", "recitation", "prohibited", "blocklist", "spii", "sensitive",
+    "guardrail", "moderation",
+];
+const TOOLS_NAMED: usize = 20;
 
 impl Assembly<'_> {
-    /// `prompt_bytes` is the size of the request's text. Made-up call ids come from `key`.
-    pub fn finish(mut self, endpoint: &str, prompt_bytes: usize, key: Digest) -> Result<Reply> {
+    /// The reply, without its usage. Made-up call ids come from `key`.
+    pub fn finish(mut self, origin: Origin, key: Digest) -> Result<Reply> {
         let mut finish_reason = self.checked_finish_reason()?;
-        self.estimate_usage(prompt_bytes);
 
         let holds_call = |text: &str| self.syntax.read(text, &self.offer) != Reading::Plain;
         let mut answer = None;
@@ -27,7 +32,8 @@ impl Assembly<'_> {
             answer = Some(rest);
         }
 
-        let drafts = std::mem::take(&mut self.calls.0);
+        let mut drafts = std::mem::take(&mut self.calls.0);
+        drafts.retain(|draft| !draft.is_blank());
         let mut calls: Vec<_> = (drafts.iter())
             .map(|draft| {
                 let given = arguments::from_text(&draft.arguments);
@@ -52,7 +58,7 @@ impl Assembly<'_> {
             return Err(too_many());
         }
         give_ids(&mut calls, key);
-        for (call, draft) in calls.iter().zip(drafts) {
+        for (call, draft) in calls.iter().zip(&drafts) {
             if let Some(Ok(extra)) = draft.extra.as_deref().map(json::parse) {
                 self.echo.calls.insert(call.id.clone(), extra);
             }
@@ -60,57 +66,113 @@ impl Assembly<'_> {
 
         let shown = answer.as_deref().unwrap_or(&self.text);
         self.live.finish(&self.text, shown, self.ui);
+        let is_cut = drafts.last().is_some_and(|draft| draft.is_cut);
         match (finish_reason.as_str(), calls.last_mut()) {
-            ("length", Some(last)) if last.error.is_some() || last.arguments.is_empty() => {
+            ("length", None) if shown.trim().is_empty() => return Err(self.cut_before_any_text()),
+            ("length", Some(last))
+                if is_cut || last.error.is_some() || last.arguments.is_empty() =>
+            {
                 last.error = Some("the call was cut short by the limit on output tokens".into());
             }
-            ("length", _) => self.warn("the model's reply was cut short by its token limit"),
-            ("content_filter", _) => self.warn("the provider's content filter ended the reply"),
+            ("length", _) => {}
             (_, Some(_)) => finish_reason = "tool_calls".into(),
+            ("tool_calls" | "function_call", None) => finish_reason = "stop".into(),
             _ => {}
+        }
+        for call in calls.iter_mut().filter(|call| call.error.is_none()) {
+            call.error = self.not_offered(&call.name);
         }
         Ok(Reply {
             message: Message {
                 tool_calls: calls,
                 reasoning: Some(self.reasoning).filter(|text| !text.is_empty()),
-                echo: self.echo.into_value(endpoint),
+                echo: self.echo.into_value(origin),
                 ..Message::new(Role::Assistant, answer.unwrap_or(self.text))
             },
-            data: None,
-            usage: self.usage,
             finish_reason,
+            ..Reply::default()
         })
     }
 
-    /// The reason in OpenAI's words, unless it says that the reply is not whole.
+    /// The reason in the words of chat completions, unless it says that the reply is no answer.
     fn checked_finish_reason(&self) -> Result<String> {
+        let is_filtered = |reason: &str| FILTERED.iter().any(|word| reason.contains(word));
         let reason = match self.finish_reason.as_str() {
-            "" if !self.ended || self.is_empty() => {
+            "" if !self.ended || self.is_empty() && self.refusal.is_empty() => {
                 let message = "the model's reply ended before it was finished";
                 return Err(Error::new(Kind::Connection, message).mark_transient());
+            }
+            reason if reason == "refusal" || !self.refusal.trim().is_empty() => {
+                let why = json::excerpt(&self.refusal, 1000);
+                let why = if why.is_empty() {
+                    "it gave no reason"
+                } else {
+                    &why
+                };
+                return Err(no_answer("refusal", format!("the model refused: {why}")));
+            }
+            reason if is_filtered(reason) => {
+                let message = format!("the provider's content filter ended the reply ({reason})");
+                return Err(no_answer("content_filter", message));
             }
             reason @ ("error" | "abort" | "network_error" | "insufficient_system_resource") => {
                 return Err(gave_up(reason));
             }
             reason if reason.contains("malformed_function_call") => return Err(gave_up(reason)),
-            "" | "eos" | "eos_token" | "end_turn" | "stop_sequence" => "stop",
-            "max_tokens" | "model_length" => "length",
+            "" | "eos" | "eos_token" | "end_turn" | "stop_sequence" | "tool_use" => "stop",
+            // The answer is checked against the schema in any case.
+            "schema_enforcement_failed" => "stop",
+            "max_tokens" | "max_output_tokens" | "model_length" => "length",
+            "model_context_window_exceeded" => "length",
             reason => reason,
         };
         Ok(reason.to_owned())
     }
 
-    fn estimate_usage(&mut self, prompt_bytes: usize) {
-        let reply_bytes = self.text.len() + self.reasoning.len() + self.other_bytes;
-        if self.usage.total_tokens() == 0 {
-            self.usage.prompt_tokens = prompt_bytes.div_ceil(BYTES_A_TOKEN) as u64;
-            self.usage.completion_tokens = reply_bytes.div_ceil(BYTES_A_TOKEN) as u64;
+    fn cut_before_any_text(&self) -> Error {
+        if self.finish_reason == "model_context_window_exceeded" {
+            let message = "the model's context was full before it had answered";
+            return Error::new(Kind::ContextLength, message);
         }
+        let message = "the reply was cut short by its token limit, before any text or call";
+        no_answer("length", message.into())
+            .with_hint("raise `max_tokens`, which reasoning counts against, or lower `reasoning`")
+    }
+
+    /// What to tell a model that calls `name`, if it may not.
+    fn not_offered(&self, name: &str) -> Option<String> {
+        let offer = &self.offer;
+        let may_read =
+            !offer.resources.is_empty() || offer.tools.iter().any(|t| !t.server.is_empty());
+        let is_read = name == READ_RESOURCE_CALL && may_read && self.syntax.prompted().is_some();
+        if is_read || offer.is_open || offer.tools.iter().any(|tool| tool.name == name) {
+            return None;
+        }
+        let offered = offer.tools.iter().map(|tool| names::on_wire(&tool.name));
+        let offered: Vec<_> = offered.collect();
+        let near = crate::data::error::nearest(name, offered.iter().map(|name| &**name));
+        let advice = match (offered.len(), near) {
+            (0, _) => "no tools are offered".to_owned(),
+            (..=TOOLS_NAMED, _) => format!("the tools are {}", offered.join(", ")),
+            (_, Some(near)) => format!("did you mean `{near}`?"),
+            _ => "call only the tools that are offered".to_owned(),
+        };
+        Some(format!(
+            "there is no tool `{}` ({advice})",
+            json::excerpt(name, 200)
+        ))
     }
 
     fn warn(&self, warning: &str) {
         self.ui.show(Event::Warning(warning));
     }
+}
+
+/// Asking again at once would most likely pay for the same, so it is left to the next attempt.
+fn no_answer(code: &str, message: String) -> Error {
+    let mut error = Error::new(Kind::Model, message);
+    error.data = Some(serde_json::json!({ "code": code }));
+    error
 }
 
 fn gave_up(reason: &str) -> Error {
@@ -123,9 +185,7 @@ fn give_ids(calls: &mut [ToolCall], key: Digest) {
         let (earlier, rest) = calls.split_at_mut(index);
         let id = &mut rest[0].id;
         if id.is_empty() || earlier.iter().any(|call| call.id == *id) {
-            // Mistral takes exactly nine letters and digits.
-            let hash = key.and(&(index as u64).to_le_bytes()).to_string();
-            *id = hash[..9].to_owned();
+            *id = names::short_id(key.and(&(index as u64).to_le_bytes()));
         }
     }
 }

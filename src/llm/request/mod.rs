@@ -1,44 +1,60 @@
-//! A request's body, written once and straight from the borrowed history.
+//! What is to be sent for one request, before a wire gives it a shape.
 
+mod object;
 mod quirks;
+mod remedies;
 mod turns;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+pub use object::{List, Object};
 pub use quirks::{Quirk, Quirks};
-use turns::Turn;
+pub use remedies::{Learnt, Remedy, remedies};
+pub use turns::{Turn, turns};
 
 use super::dialect::{Offer, Syntax};
-use super::{echo, names, simplify};
-use crate::data::digest::write_json;
-use crate::data::message::{ChatRequest, JsonMap, Role, ToolCall, ToolChoice};
+use super::echo::{self, Origin};
+use super::{names, simplify};
+use crate::config::models::Wire;
+use crate::data::digest::Digest;
+use crate::data::message::{ChatRequest, JsonMap, Message, Reasoning, ToolChoice};
 use crate::data::tool::Tool;
-
-/// What an image counts as when tokens are estimated from bytes.
-const IMAGE_AS_TEXT: usize = 4000;
 
 #[derive(Clone, Copy)]
 pub struct Plan<'a> {
     pub request: &'a ChatRequest,
     pub offer: Offer<'a>,
     pub syntax: &'a dyn Syntax,
+    pub wire: Wire,
+    pub origin: Origin<'a>,
+    /// `None` leaves the choice to the endpoint.
     pub model: Option<&'a str>,
-    pub endpoint: &'a str,
-    pub temperature: Option<f64>,
+    pub longest_reply: Option<u64>,
+    /// In the wire's own words.
+    pub extra: &'a JsonMap,
     pub quirks: Quirks,
+    /// The schemas and the tools' images that the endpoint has refused.
+    pub refused: &'a [Digest],
+    /// Whether a later request is likely to start with all of this one.
+    pub may_go_on: bool,
 }
 
-pub struct Body {
-    pub json: Vec<u8>,
-    /// Its size, had each image been text of as many tokens.
-    pub text_bytes: usize,
+/// Which tools the model must call, as far as the endpoint can be told.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Choice<'a> {
+    Auto,
+    None,
+    Any,
+    Named(&'a str),
 }
 
 impl<'a> Plan<'a> {
+    pub fn has(&self, quirk: Quirk) -> bool {
+        self.quirks.has(quirk)
+    }
+
     /// The tools in the request's own field.
     pub fn listed_tools(&self) -> &'a [Arc<Tool>] {
         match self.request.tool_choice {
@@ -49,215 +65,73 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Holding the answer to a schema would leave a model no way to call a tool.
-    pub fn response_format(&self) -> Option<&'a Value> {
-        let usable = self.offer.tools.is_empty() && !self.quirks.has(Quirk::NoResponseFormat);
-        self.request.schema.as_ref().filter(|_| usable)
+    /// The schema, if it goes in a field. Holding the answer to one would leave a model no way to
+    /// call a tool.
+    pub fn answer_schema(&self) -> Option<&'a Value> {
+        let is_refused =
+            |schema| !self.refused.is_empty() && self.refused.contains(&Digest::of_json(schema));
+        let is_usable = self.offer.tools.is_empty() && !self.has(Quirk::NoSchemaField);
+        let schema = self.request.schema.as_ref();
+        schema.filter(|schema| is_usable && !is_refused(schema))
     }
 
-    pub fn names_its_choice(&self) -> bool {
-        matches!(self.request.tool_choice, Some(ToolChoice::Named(_)))
-            && !self.listed_tools().is_empty()
-            && !self.quirks.has(Quirk::NoNamedChoice)
-    }
-
-    pub fn body(&self) -> Body {
-        let turns = turns::turns(self);
-        let tools: Vec<&RawValue> = self
-            .listed_tools()
-            .iter()
-            .map(|t| simplify::entry(t))
-            .collect();
-        let images = || turns.iter().flat_map(|turn| &turn.images);
-        let image_bytes: usize = images().map(|(_, data)| data.len()).sum();
-        let text_bytes: usize = turns.iter().map(|turn| turn.text.len() + 256).sum();
-        let tool_bytes: usize = tools.iter().map(|tool| tool.get().len() + 1).sum();
-        let mut json = Vec::with_capacity(256 + text_bytes * 17 / 16 + image_bytes + tool_bytes);
-
-        let (request, has) = (self.request, |quirk| self.quirks.has(quirk));
-        let mut body = Object::open(&mut json, Some(&request.extra));
-        body.optional("model", self.model);
-        if let Some(out) = body.key("messages") {
-            list(out, &turns, |out, turn| self.message(out, turn));
-        }
-        if !tools.is_empty() {
-            body.field("tools", &tools);
-            body.optional("tool_choice", self.tool_choice());
-        }
-        let temperature = self.temperature.filter(|_| !has(Quirk::NoTemperature));
-        body.optional("temperature", temperature);
-        match has(Quirk::MaxCompletionTokens) {
-            true => body.optional("max_completion_tokens", request.max_tokens),
-            false => body.optional("max_tokens", request.max_tokens),
-        }
-        if let Some(schema) = self.response_format() {
-            let named = json!({ "name": "answer", "schema": schema });
-            let format = json!({ "type": "json_schema", "json_schema": named });
-            body.field("response_format", &format);
-        }
-        let streams = request.extra.get("stream").is_none_or(|on| *on == true);
-        if streams && !has(Quirk::NoStream) {
-            body.field("stream", &true);
-            if !has(Quirk::NoStreamOptions) {
-                body.raw("stream_options", r#"{"include_usage":true}"#);
-            }
-        }
-        body.close();
-        Body {
-            text_bytes: json.len().saturating_sub(image_bytes) + images().count() * IMAGE_AS_TEXT,
-            json,
-        }
-    }
-
-    fn tool_choice(&self) -> Option<Value> {
-        Some(match self.request.tool_choice.as_ref()? {
-            ToolChoice::Named(name) if self.names_its_choice() => {
-                json!({ "type": "function", "function": { "name": names::on_wire(name) } })
-            }
-            ToolChoice::Named(_) | ToolChoice::Required => "required".into(),
-            ToolChoice::Auto => "auto".into(),
-            ToolChoice::None => "none".into(),
+    pub fn choice(&self) -> Option<Choice<'a>> {
+        let choice = self.request.tool_choice.as_ref();
+        Some(match choice.filter(|_| !self.listed_tools().is_empty())? {
+            ToolChoice::None => Choice::None,
+            ToolChoice::Auto => Choice::Auto,
+            _ if self.has(Quirk::NoForcedChoice) => Choice::Auto,
+            ToolChoice::Named(name) if !self.has(Quirk::NoNamedChoice) => Choice::Named(name),
+            ToolChoice::Named(_) | ToolChoice::Required => Choice::Any,
         })
     }
 
-    fn message(&self, out: &mut Vec<u8>, turn: &Turn) {
-        let mut message = Object::open(out, None);
-        message.field("role", &turn.role);
-        let said = turn.source.filter(|_| turn.role == Role::Assistant);
-        let calls = said.map_or(&[][..], |said| &said.tool_calls);
-        if turn.images.is_empty() {
-            let is_null = turn.text.is_empty() && !calls.is_empty();
-            message.field("content", &(!is_null).then_some(&turn.text));
-        } else if let Some(out) = message.key("content") {
-            let text = (!turn.text.is_empty()).then_some(Part::Text { text: &turn.text });
-            let images = turn.images.iter().map(|(mime_type, data)| Part::ImageUrl {
-                image_url: DataUrl {
-                    url: format!("data:{mime_type};base64,{data}"),
-                },
-            });
-            list(out, text.into_iter().chain(images), |out, part| {
-                write_json(&part, out)
-            });
+    pub fn names_its_choice(&self) -> bool {
+        matches!(self.choice(), Some(Choice::Named(_)))
+    }
+
+    /// Whether a call is needed, and only an instruction can ask for it.
+    pub fn asks_for_a_call(&self) -> bool {
+        self.offer.must_call && self.choice() == Some(Choice::Auto)
+    }
+
+    pub fn temperature(&self) -> Option<f64> {
+        (self.request.temperature).filter(|_| !self.has(Quirk::NoTemperature))
+    }
+
+    pub fn reasoning(&self) -> Option<Reasoning> {
+        match self.request.reasoning? {
+            _ if self.has(Quirk::NoEffort) => None,
+            Reasoning::None if self.has(Quirk::AlwaysThinks) => Some(Reasoning::Low),
+            effort => Some(effort),
         }
-        if let Some(result) = turn.source.filter(|_| turn.role == Role::Tool) {
-            message.optional("tool_call_id", result.tool_call_id.as_ref());
+    }
+
+    pub fn streams(&self) -> bool {
+        self.extra.get("stream").is_none_or(|on| *on == true) && !self.has(Quirk::NoStream)
+    }
+
+    pub fn echo(&self, message: &'a Message) -> &'a Value {
+        match self.has(Quirk::StaleSignatures) {
+            true => &Value::Null,
+            false => echo::of(message, self.origin),
         }
-        if let Some(said) = said {
-            let echo = echo::for_endpoint(said, self.endpoint);
-            let is_ours = echo["reasoning_content"] == true;
-            let reasoning = said.reasoning.as_deref().filter(|_| is_ours);
-            // With tools, DeepSeek wants the reasoning of earlier answers too.
-            let is_wanted = !calls.is_empty() || !self.listed_tools().is_empty();
-            if self.quirks.has(Quirk::AlwaysReasoning) {
-                message.field("reasoning_content", &reasoning.unwrap_or_default());
-            } else if is_wanted && !self.quirks.has(Quirk::NoReasoning) {
-                message.optional("reasoning_content", reasoning);
-            }
-            message.optional("reasoning_details", echo.get("reasoning_details"));
-            message.optional("extra_content", echo.get("extra_content"));
-            if !calls.is_empty()
-                && let Some(out) = message.key("tool_calls")
-            {
-                list(out, calls, |out, call| write_call(out, call, echo));
-            }
-        }
-        message.close();
+    }
+
+    /// What marks the end of a prefix for Claude to cache, unless caching is off.
+    pub fn cache_mark(&self) -> Option<Value> {
+        let given = self.extra.get("cache_control").cloned();
+        let mark = given.unwrap_or_else(|| serde_json::json!({ "type": "ephemeral" }));
+        Some(mark).filter(|mark| !mark.is_null() && !self.has(Quirk::NoCacheMarks))
     }
 }
 
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
-    Text { text: &'a str },
-    ImageUrl { image_url: DataUrl },
-}
-
-#[derive(Serialize)]
-struct DataUrl {
-    url: String,
-}
-
-fn write_call(out: &mut Vec<u8>, call: &ToolCall, echo: &Value) {
-    #[derive(Serialize)]
-    struct Function<'a> {
-        name: &'a str,
-        arguments: &'a str,
-    }
-    let function = Function {
-        name: &names::on_wire(&call.name),
-        arguments: &serde_json::to_string(&call.arguments).expect("JSON values serialise"),
-    };
-    let mut object = Object::open(out, None);
-    object.field("id", &call.id);
-    object.raw("type", r#""function""#);
-    object.field("function", &function);
-    object.optional("extra_content", echo["calls"].get(&call.id));
-    object.close();
-}
-
-fn list<T>(out: &mut Vec<u8>, items: impl IntoIterator<Item = T>, write: impl Fn(&mut Vec<u8>, T)) {
-    out.push(b'[');
-    for (index, item) in items.into_iter().enumerate() {
-        if index > 0 {
-            out.push(b',');
-        }
-        write(out, item);
-    }
-    out.push(b']');
-}
-
-/// A JSON object being written. The script's `extra` fields replace ours, or remove them if null.
-struct Object<'a> {
-    out: &'a mut Vec<u8>,
-    extra: Option<&'a JsonMap>,
-    is_empty: bool,
-}
-
-impl<'a> Object<'a> {
-    fn open(out: &'a mut Vec<u8>, extra: Option<&'a JsonMap>) -> Self {
-        out.push(b'{');
-        Self {
-            out,
-            extra,
-            is_empty: true,
-        }
-    }
-
-    /// Where to write the field's value, unless `extra` has that field.
-    fn key(&mut self, key: &str) -> Option<&mut Vec<u8>> {
-        if self.extra.is_some_and(|extra| extra.contains_key(key)) {
-            return None;
-        }
-        if !std::mem::take(&mut self.is_empty) {
-            self.out.push(b',');
-        }
-        write_json(&key, self.out);
-        self.out.push(b':');
-        Some(self.out)
-    }
-
-    fn field(&mut self, key: &str, value: &impl Serialize) {
-        if let Some(out) = self.key(key) {
-            write_json(value, out);
-        }
-    }
-
-    fn optional(&mut self, key: &str, value: Option<impl Serialize>) {
-        if let Some(value) = value {
-            self.field(key, &value);
-        }
-    }
-
-    fn raw(&mut self, key: &str, json: &str) {
-        if let Some(out) = self.key(key) {
-            out.extend_from_slice(json.as_bytes());
-        }
-    }
-
-    fn close(mut self) {
-        for (key, value) in self.extra.take().into_iter().flatten() {
-            self.optional(key, Some(value).filter(|value| !value.is_null()));
-        }
-        self.out.push(b'}');
-    }
+/// Writes a tool's name and description, and its schema under `schema_key`.
+pub fn describe_tool(out: &mut Object, tool: &Tool, schema_key: &str) {
+    out.field("name", names::on_wire(&tool.name));
+    out.optional(
+        "description",
+        Some(&tool.description).filter(|text| !text.is_empty()),
+    );
+    out.field(schema_key, simplify::parameters(tool));
 }

@@ -1,6 +1,6 @@
-//! What an endpoint refuses, and how a request gets round it. Quirks are learnt from refusals.
+//! What an endpoint refuses of any request, and how a request gets round it.
 
-use crate::data::error::{Error, Kind};
+use crate::config::models::Wire;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Quirk {
@@ -8,87 +8,74 @@ pub enum Quirk {
     NoStreamOptions,
     NoStream,
     NoTemperature,
-    NoResponseFormat,
-    /// It takes `response_format`, and its answers show that the model never saw the schema.
+    NoSchemaField,
+    /// It takes a schema in its field, and its answers show that the model never saw it.
     SchemaInPrompt,
     NoToolImages,
     NoSystemRole,
     NoNamedChoice,
+    NoForcedChoice,
     /// Every assistant message needs a `reasoning_content`.
     AlwaysReasoning,
+    /// It does not take its reasoning back.
     NoReasoning,
+    /// Its reasoning cannot be turned off.
+    AlwaysThinks,
+    /// Its thinking is set by a number of tokens, not by an effort.
+    ThinkingBudget,
+    /// Its reasoning cannot be set at all.
+    NoEffort,
+    NoEncryptedReasoning,
+    /// Call ids must be nine letters and digits.
+    ShortIds,
+    /// Every turn of calls needs a signature, as Gemini's does.
+    SignedCalls,
+    /// A signature in this history no longer holds. It is not remembered for other requests.
+    StaleSignatures,
+    /// Cache marks must be on blocks, not on the request.
+    NoRequestCacheMark,
+    NoCacheMarks,
 }
 
-/// A refusal that has one of these phrases points to that quirk. The first match wins.
-const SIGNS: [(Quirk, &[&str]); 10] = [
-    (
-        Quirk::MaxCompletionTokens,
-        &[
-            "max_completion_tokens",
-            "unsupported_parameter max_tokens",
-            "unsupported parameter: 'max_tokens'",
-        ],
-    ),
+/// A refusal that has one of these phrases points to that quirk. They are tried in this order.
+#[rustfmt::skip]
+pub const SIGNS: &[(Quirk, &[&str])] = &[
+    (Quirk::MaxCompletionTokens, &["max_completion_tokens", "unsupported_parameter max_tokens", "unsupported parameter: 'max_tokens'"]),
     (Quirk::NoStreamOptions, &["stream_options", "include_usage"]),
-    (
-        Quirk::NoResponseFormat,
-        &[
-            "response_format",
-            "response format",
-            "json_schema",
-            "structured output",
-            "json mode",
-        ],
-    ),
-    (
-        Quirk::NoTemperature,
-        &[
-            "unsupported_value temperature",
-            "unsupported_parameter temperature",
-            "'temperature' does not support",
-            "'temperature' is not supported",
-            "`temperature` is deprecated",
-        ],
-    ),
-    (
-        Quirk::NoStream,
-        &[
-            "unsupported_value stream",
-            "verified to stream",
-            "not support stream",
-            "streaming is not supported",
-            "tools with stream",
-        ],
-    ),
-    (Quirk::NoNamedChoice, &["tool_choice"]),
-    (
-        Quirk::AlwaysReasoning,
-        &[
-            "must be passed back",
-            "missing `reasoning_content`",
-            "reasoning_content is missing",
-        ],
-    ),
-    (Quirk::NoReasoning, &["reasoning_content"]),
-    (
-        Quirk::NoSystemRole,
-        &[
-            "system role",
-            "support 'system'",
-            "developer instruction is not enabled",
-        ],
-    ),
-    (
-        Quirk::NoToolImages,
-        &[
-            "image",
-            "vision",
-            "multimodal",
-            "multi-modal",
-            "must be a string",
-            "expected a string",
-        ],
-    ),
+    (Quirk::NoTemperature, &[
+        "unsupported_value temperature", "unsupported_parameter temperature", "'temperature' does not support",
+        "'temperature' is not supported", "`temperature` is deprecated", "`temperature` is not supported",
+        "`temperature` may only be set", "temperature: extra inputs",
+    ]),
+    (Quirk::NoStream, &["unsupported_value stream", "verified to stream", "not support stream", "streaming is not supported", "tools with stream"]),
+    (Quirk::NoNamedChoice, &["tool_choice", "tool choice"]),
+    (Quirk::NoForcedChoice, &["tool_choice", "tool choice", "forced tool"]),
+    (Quirk::SignedCalls, &["missing a thought_signature", "missing a thought signature", "missing a `thought_signature`"]),
+    (Quirk::NoEncryptedReasoning, &["encrypted content is not supported", "reasoning.encrypted_content"]),
+    (Quirk::StaleSignatures, &["signature", "encrypted_content", "encrypted content", "cannot be modified", "item with id", "without its required"]),
+    (Quirk::AlwaysReasoning, &["must be passed back", "missing `reasoning_content`", "reasoning_content is missing"]),
+    (Quirk::ThinkingBudget, &["adaptive", "effort"]),
+    (Quirk::AlwaysThinks, EFFORT),
+    (Quirk::NoEffort, EFFORT),
+    (Quirk::NoReasoning, &["reasoning", "thinking"]),
+    (Quirk::ShortIds, &["tool call id", "tool_call_id", "call_id", "tool_call.id", "].id", "call id"]),
+    (Quirk::NoRequestCacheMark, &["cache_control"]),
+    (Quirk::NoCacheMarks, &["cache_control"]),
+    (Quirk::NoSystemRole, &["system role", "support 'system'", "developer instruction is not enabled", "system messages are not allowed"]),
+    // Only words that are about all images. A refusal of one image is no quirk.
+    (Quirk::NoToolImages, &[
+        "image input", "not support image", "images are not supported", "unknown variant `image_url`",
+        "only supported by certain models", "vision", "multimodal", "multi-modal", "must be a string",
+        "expected a string",
+    ]),
+];
+
+const EFFORT: &[&str] = &[
+    "effort",
+    "thinking.type",
+    "support thinking",
+    "thinking cannot",
+    "reasoning is mandatory",
 ];
 
 impl Quirk {
@@ -97,21 +84,27 @@ impl Quirk {
         match self {
             Self::NoTemperature => Some("takes no temperature, so it is left out"),
             Self::NoToolImages => Some("takes no images, so it is only told of those from tools"),
+            Self::AlwaysThinks => Some("cannot stop reasoning, so `none` is sent as `low`"),
+            Self::NoEffort => Some("takes no `reasoning`, so it is left out"),
+            Self::NoCacheMarks => Some("takes no cache marks, so its prompts may not be cached"),
+            Self::StaleSignatures => Some("refused its earlier reasoning, so that is left out"),
             _ => None,
         }
     }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Quirks(u16);
+pub struct Quirks(u32);
 
 impl Quirks {
     /// Those that a provider is known to have.
-    pub fn of_provider(provider: &str) -> Self {
+    pub fn of_provider(provider: &str, wire: Wire) -> Self {
         let known: &[Quirk] = match provider {
+            _ if wire != Wire::Chat => &[],
             "openai" => &[Quirk::MaxCompletionTokens],
-            "anthropic" | "deepseek" => &[Quirk::NoResponseFormat],
-            "mistral" => &[Quirk::NoStreamOptions],
+            "anthropic" | "deepseek" => &[Quirk::NoSchemaField],
+            "gemini" => &[Quirk::SignedCalls],
+            "mistral" => &[Quirk::NoStreamOptions, Quirk::ShortIds],
             "lmstudio" => &[Quirk::NoNamedChoice],
             "local" => &[Quirk::NoNamedChoice, Quirk::NoToolImages],
             _ => &[],
@@ -122,31 +115,16 @@ impl Quirks {
     }
 
     pub fn has(self, quirk: Quirk) -> bool {
-        self.0 & (1 << quirk as u16) != 0
+        self.0 & (1 << quirk as u32) != 0
     }
 
     #[must_use]
     pub fn with(self, quirk: Quirk) -> Self {
-        Self(self.0 | (1 << quirk as u16))
+        Self(self.0 | (1 << quirk as u32))
     }
 
     /// Whether it is new.
     pub fn insert(&mut self, quirk: Quirk) -> bool {
         !std::mem::replace(self, self.with(quirk)).has(quirk)
-    }
-
-    /// The quirks, beyond these, that `refusal` may point to.
-    pub fn suspects(self, refusal: &Error) -> impl Iterator<Item = Quirk> + use<> {
-        // llama.cpp refuses with 500, and OpenRouter with 404.
-        let is_about_the_request = refusal.kind == Kind::Model
-            && matches!(refusal.status, Some(400 | 404 | 415 | 422 | 500 | 501));
-        let code = |key| refusal.data.as_ref().and_then(|data| data[key].as_str());
-        let (code, param) = (code("code").unwrap_or(""), code("param").unwrap_or(""));
-        let said = format!("{} {code} {param}", refusal.message).to_lowercase();
-        SIGNS
-            .iter()
-            .filter(move |(quirk, _)| is_about_the_request && !self.has(*quirk))
-            .filter(move |(_, signs)| signs.iter().any(|sign| said.contains(sign)))
-            .map(|(quirk, _)| *quirk)
     }
 }

@@ -112,6 +112,12 @@ impl Conversation {
     fn choose_model(&self, name: Option<&str>) -> Result<()> {
         let (host, terminal) = (&self.chat.host, &self.chat.terminal);
         if let Some(name) = name {
+            if let Some(meant) = host.models.misspelt(name) {
+                return Err(
+                    Error::new(Kind::Config, format!("`models` has no `{name}`"))
+                        .with_hint(format!("did you mean `{meant}`?")),
+                );
+            }
             host.set_default_model(name)?;
         }
         let model = host.default_model()?;
@@ -119,6 +125,9 @@ impl Conversation {
             "The model is {} ({}).",
             model.name, model.endpoint
         ));
+        if let Some(terms) = model.terms() {
+            terminal.tell(&terms);
+        }
         let names = host.models.names();
         if name.is_none() && !names.is_empty() {
             terminal.tell(&format!("Configured: {}.", names.join(", ")));
@@ -127,7 +136,7 @@ impl Conversation {
     }
 
     fn attach(&mut self, attachments: Vec<Attachment>) {
-        for Attachment::Text { name, .. } | Attachment::Image { name, .. } in &attachments {
+        for name in attachments.iter().map(Attachment::name) {
             self.notice(&format!("Attached {name}, for your next message."));
         }
         self.chat.attachments.extend(attachments);

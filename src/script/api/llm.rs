@@ -1,9 +1,9 @@
-use rhai::{Dynamic, Map};
+use rhai::{Array, Dynamic, Map};
 use serde_json::Value;
 
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{ChatRequest, Dialect, ToolChoice};
+use crate::data::message::{ChatRequest, Dialect, Reasoning, ToolChoice};
 use crate::host::effects;
 use crate::script::borrowing;
 use crate::script::program::Program;
@@ -19,10 +19,13 @@ pub const OPTIONS: &[&str] = &[
     "model",
     "temperature",
     "max_tokens",
+    "reasoning",
     "schema",
     "dialect",
     "extra",
 ];
+
+pub const EMBED_OPTIONS: &[&str] = &["model"];
 
 pub const TOPIC: Topic = Topic {
     name: "llm",
@@ -41,6 +44,7 @@ pub const TOPIC: Topic = Topic {
         /// | `tool_choice` | `"auto"`, `"none"`, `"required"`, or a tool's name |
         /// | `model` | anything that `--model` takes |
         /// | `temperature`, `max_tokens` | passed to the provider |
+        /// | `reasoning` | how hard the model thinks: `"none"`, `"low"`, `"medium"` or `"high"` |
         /// | `schema` | a JSON Schema; the validated answer is in the reply's `data` |
         /// | `dialect` | `"native"`, `"xml"` or `"json"` |
         /// | `extra` | a map that is merged into the request's body |
@@ -54,6 +58,15 @@ pub const TOPIC: Topic = Topic {
         /// llm.chat(messages).content
         /// ```
         "llm.chat(messages: string | array | map, options?: map) -> reply" => chat,
+
+        /// Gives a text's vector, as an array of floats, or for an array of texts one vector each.
+        /// The option `model` names the model, and `embedding_model` in mcp.json is its default.
+        ///
+        /// ```rhai
+        /// let vectors = llm.embed(["a red door", "a scarlet gate"]);
+        /// vectors[0].zip(vectors[1], |a, b| a * b).reduce(|sum, x| sum + x, 0.0)
+        /// ```
+        "llm.embed(texts: string | array, options?: map) -> array" => embed,
     },
 };
 
@@ -73,6 +86,42 @@ fn chat(call: &mut Call) -> Outcome {
     Ok(messages::from_reply(&reply))
 }
 
+fn embed(call: &mut Call) -> Outcome {
+    let options = call.options(1, EMBED_OPTIONS)?;
+    let model = options.get("model");
+    let model = model
+        .map(|name| values::as_string(name, "`model`"))
+        .transpose()?;
+    let given = call.arguments[0].take().flatten();
+    let is_one = !given.is_array();
+    let items = if is_one {
+        vec![given]
+    } else {
+        given.cast::<Array>()
+    };
+    let text = |(index, item): (usize, &Dynamic)| {
+        let what = if is_one {
+            "the text".to_owned()
+        } else {
+            format!("texts[{index}]")
+        };
+        match values::as_string(item, &what)? {
+            blank if blank.trim().is_empty() => Err(Error::new(
+                Kind::Script,
+                format!("{what} is empty, so it has no vector"),
+            )),
+            text => Ok(text),
+        }
+    };
+    let texts: Vec<_> = items.iter().enumerate().map(text).collect::<Result<_>>()?;
+    let vectors = effects::embed::embed(&call.task.branch, model.as_deref(), &texts);
+    let mut vectors = call.task.wait(vectors)?.into_iter().map(Dynamic::from_iter);
+    Ok(match is_one {
+        true => vectors.next().unwrap_or_default(),
+        false => vectors.collect(),
+    })
+}
+
 /// Fails as `llm.chat` would with that option.
 pub fn try_option(name: &str, value: Dynamic, program: &Program) -> Result<()> {
     read_options(Map::from([(name.into(), value)]), program).map(drop)
@@ -90,6 +139,7 @@ fn read_options(options: Map, program: &Program) -> Result<ChatRequest> {
             "max_tokens" => {
                 request.max_tokens = Some(values::as_count(value, "`max_tokens`")? as u64);
             }
+            "reasoning" => request.reasoning = Some(reasoning(value)?),
             "dialect" => request.dialect = Some(dialect(value)?),
             "extra" => request.extra = values::to_fields(&*values::as_map(value, "`extra`")?)?,
             "schema" => {
@@ -120,6 +170,16 @@ fn tool_choice(value: &Dynamic) -> Result<ToolChoice> {
         (Some(name), _) | (None, Some(name)) => Ok(ToolChoice::Named(name.to_owned())),
         (None, None) => Err(values::mismatch("`tool_choice`", "a string", value)),
     }
+}
+
+fn reasoning(value: &Dynamic) -> Result<Reasoning> {
+    serde_json::from_value(values::to_json(value)?).map_err(|_| {
+        Error::new(
+            Kind::Script,
+            format!("{value:?} is not a level of reasoning"),
+        )
+        .with_hint("the levels are none, low, medium and high")
+    })
 }
 
 fn dialect(value: &Dynamic) -> Result<Dialect> {

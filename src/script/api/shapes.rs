@@ -31,7 +31,7 @@ pub const SHAPES: &[Shape] = &[
             ("arguments", "map"),
             ("error", "any"),
         ],
-        notes: "`error` is there only if the model's call could not be read",
+        notes: "`error` is there only if the model's call could not be read, or is for a tool that was not offered",
     },
     Shape {
         name: "usage",
@@ -39,9 +39,12 @@ pub const SHAPES: &[Shape] = &[
             ("prompt_tokens", "int"),
             ("completion_tokens", "int"),
             ("total_tokens", "int"),
+            ("cached_tokens", "int"),
+            ("reasoning_tokens", "int"),
             ("cost", "any"),
         ],
-        notes: "`cost` is `()` if no price is known",
+        notes: "`cached_tokens` are part of `prompt_tokens`, and `reasoning_tokens` of `completion_tokens`. \
+                `cost` is `()` if no price is known",
     },
     Shape {
         name: "message",
@@ -65,7 +68,7 @@ pub const SHAPES: &[Shape] = &[
             ("mime_type", "any"),
             ("data", "any"),
         ],
-        notes: "`type` is `text` or `image`, and an image's `data` is base64",
+        notes: "`type` is `text`, `image` or `pdf`. The `data` of the last two is base64",
     },
     Shape {
         name: "tool",

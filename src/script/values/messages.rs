@@ -64,12 +64,20 @@ fn from_call(call: &ToolCall) -> Dynamic {
 
 pub fn from_reply(reply: &Reply) -> Dynamic {
     let count = |tokens: u64| from_json(&tokens.into());
-    let usage = map([
+    let always = [
         ("prompt_tokens", count(reply.usage.prompt_tokens)),
         ("completion_tokens", count(reply.usage.completion_tokens)),
         ("total_tokens", count(reply.usage.total_tokens())),
         ("cost", from_json(&reply.usage.cost.into())),
-    ]);
+    ];
+    let parts = [
+        ("cached_tokens", reply.usage.cached_tokens),
+        ("reasoning_tokens", reply.usage.reasoning_tokens),
+    ];
+    let parts = parts
+        .into_iter()
+        .filter_map(|(name, tokens)| Some((name, count(tokens?))));
+    let usage = map(always.into_iter().chain(parts));
     let data = reply.data.as_ref().map_or(Dynamic::UNIT, from_json);
     let mut fields = message_fields(&reply.message);
     fields.entry("reasoning".into()).or_default();
@@ -144,16 +152,12 @@ fn to_role(role: &Dynamic) -> Result<Role> {
 }
 
 fn read_content(content: &Dynamic, message: &mut Message) -> Result<()> {
-    let is_part = |part: &Value| match part["type"].as_str() {
-        Some("text") => part["text"].is_string(),
-        kind => matches!(kind, Some("image" | "image_url")),
-    };
     message.content = match to_json(content)? {
         Value::String(text) => text,
         Value::Array(parts) if !parts.is_empty() && parts.iter().all(is_part) => {
-            let (texts, images): (Vec<_>, _) = parts.iter().partition(|p| p["type"] == "text");
-            for image in images {
-                message.attachments.push(read_attachment(image)?);
+            let (texts, others): (Vec<_>, _) = parts.iter().partition(|part| is_text(part));
+            for part in others {
+                message.attachments.push(read_attachment(part)?);
             }
             let texts: Vec<_> = texts.iter().flat_map(|p| p["text"].as_str()).collect();
             texts.join("\n")
@@ -163,32 +167,70 @@ fn read_content(content: &Dynamic, message: &mut Message) -> Result<()> {
     Ok(())
 }
 
+fn is_text(part: &Value) -> bool {
+    let kind = part["type"].as_str();
+    matches!(kind, Some("text" | "input_text" | "output_text")) && part["text"].is_string()
+}
+
+/// Whether it is a content part of some provider's, and not data that happens to have a `type`.
+fn is_part(part: &Value) -> bool {
+    match part["type"].as_str().unwrap_or_default() {
+        "image" | "image_url" | "input_image" | "input_file" | "input_audio" => true,
+        "audio_url" | "video_url" | "document_url" => true,
+        "file" => ["file_data", "file_id"]
+            .iter()
+            .any(|key| part["file"][key].is_string()),
+        "document" => part["source"]["type"].is_string(),
+        "pdf" | "audio" => part["data"].is_string(),
+        _ => is_text(part),
+    }
+}
+
 fn to_attachment(value: &Dynamic) -> Result<Attachment> {
     read_attachment(&to_json(value)?)
 }
 
-/// From our own shape, an MCP image block, or OpenAI's image part.
+/// From our own shape, an MCP image block, or a part of OpenAI's or Anthropic's.
 fn read_attachment(part: &Value) -> Result<Attachment> {
-    let from_data_url = || {
-        let url = part["image_url"].get("url").unwrap_or(&part["image_url"]);
-        let (mime_type, data) = url
-            .as_str()?
-            .strip_prefix("data:")?
-            .split_once(";base64,")?;
-        Some(Attachment::Image {
-            name: String::new(),
-            mime_type: mime_type.to_owned(),
-            data: data.to_owned(),
-        })
-    };
     let attachment = (serde::Deserialize::deserialize(part).ok())
         .or_else(|| crate::data::tool::block_image(part))
-        .or_else(from_data_url);
+        .or_else(|| from_provider_part(part));
     attachment.ok_or_else(|| {
-        Error::new(Kind::Script, "an attachment must hold its text or image").with_hint(
-            "write #{ type: \"text\", text } or #{ type: \"image\", mime_type, data }; \
-             an `image_url` must be a data: URL",
+        Error::new(
+            Kind::Script,
+            "an attachment must hold its text, image or PDF",
         )
+        .with_hint(
+            "write #{ type: \"text\", text }, #{ type: \"image\", mime_type, data } or \
+             #{ type: \"pdf\", data }; an `image_url` or a `file_data` must be a data: URL",
+        )
+    })
+}
+
+fn from_provider_part(part: &Value) -> Option<Attachment> {
+    let file = part.get("file").unwrap_or(part);
+    let image = part["image_url"].get("url").or(part.get("image_url"));
+    let given = image.or(file.get("file_data")).or(part.get("document_url"));
+    let (mime_type, data) = match given.and_then(Value::as_str) {
+        // The base64 of "%PDF".
+        Some(bare) if bare.starts_with("JVBER") => ("application/pdf", bare),
+        Some(url) => url.strip_prefix("data:")?.split_once(";base64,")?,
+        None => (
+            part["source"]["media_type"].as_str()?,
+            part["source"]["data"].as_str()?,
+        ),
+    };
+    let name = file["filename"].as_str().unwrap_or_default().to_owned();
+    let data = data.to_owned();
+    if mime_type == "application/pdf" {
+        return Some(Attachment::Pdf { name, data });
+    }
+    let is_image = image.is_some() || mime_type.starts_with("image/");
+    let mime_type = mime_type.to_owned();
+    is_image.then_some(Attachment::Image {
+        name,
+        mime_type,
+        data,
     })
 }
 

@@ -54,13 +54,16 @@ fn answer(given: &Value) -> Answer {
         let status = given["status"].as_u64().unwrap() as u16;
         body(status, "application/json", text_or_json(&given["body"]))
     };
+    for (name, value) in given["headers"].as_object().into_iter().flatten() {
+        answer = answer.header(name, value.as_str().unwrap());
+    }
     if let Some(pieces) = given["cut_after"].as_u64() {
         answer = answer.cut_after(pieces as usize);
     }
     answer
 }
 
-fn fault(case: &Value, known_tools: &Value) -> Option<String> {
+fn fault(case: &Value, known_tools: &Value, wire: &str) -> Option<String> {
     let answers = case["answers"].as_array().unwrap();
     let model = MockModel::replies(answers.iter().map(answer));
     let mut options = case.get("options").cloned().unwrap_or(json!({}));
@@ -78,7 +81,7 @@ fn fault(case: &Value, known_tools: &Value) -> Option<String> {
     let project = Project::script(SCRIPT).config(json!({ "mcpServers": {} }));
     let ran = project
         .model(&model)
-        .run(&["main.rhai", "--no-journal", &asked]);
+        .run(&["main.rhai", "--no-journal", "--wire", wire, &asked]);
 
     let mut outcome: Value = serde_json::from_str(&ran.stdout).unwrap_or(json!({}));
     outcome["requests"] = model.requests().into();
@@ -107,9 +110,13 @@ fn fault(case: &Value, known_tools: &Value) -> Option<String> {
 }
 
 fn run(file: &str) {
+    run_on("chat", file);
+}
+
+fn run_on(wire: &str, file: &str) {
     let (cases, tools) = (data(file), data("tools"));
     let faults: Vec<_> = (cases.as_object().unwrap().iter())
-        .filter_map(|(name, case)| Some(format!("{name}: {}", fault(case, &tools)?)))
+        .filter_map(|(name, case)| Some(format!("{name}: {}", fault(case, &tools, wire)?)))
         .collect();
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
 }
@@ -147,4 +154,14 @@ fn prompt_dialects() {
 #[test]
 fn structured_answers() {
     run("structured");
+}
+
+#[test]
+fn the_wire_responses() {
+    run_on("responses", "responses");
+}
+
+#[test]
+fn the_wire_messages() {
+    run_on("messages", "messages");
 }

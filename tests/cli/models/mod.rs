@@ -1,6 +1,13 @@
 //! Talking to models.
 
+mod blocks;
 mod cases;
 mod choice;
+mod costs;
+pub mod embed;
+mod history;
 mod manual;
+mod real;
+mod rows;
+mod tls;
 mod wire;

@@ -344,7 +344,6 @@ fn a_connection_that_was_closed_while_idle_costs_no_retry() {
     assert_eq!((model.requests().len(), model.connections()), (2, 2));
 }
 
-/// A login and a proxy take the client that TLS takes too.
 #[test]
 fn a_request_is_the_same_directly_with_a_login_and_through_a_proxy() {
     let received = |base_url: &str| {

@@ -26,9 +26,11 @@ fn the_reference_is_what_the_binary_writes() {
 fn the_references_examples_run() {
     let model = MockModel::with(|request| match request.get("tools") {
         Some(_) => call("get-sum", json!({ "a": 2, "b": 3 })),
+        None if request.get("input").is_some() => crate::models::embed::vectors(request),
         None => text("Blue."),
     });
-    let config = json!({ "mcpServers": { "everything": everything() } });
+    let config =
+        json!({ "mcpServers": { "everything": everything() }, "embedding_model": "small" });
     let project = Project::new().config(config).model(&model);
     for example in blocks("docs/reference.md", "rhai") {
         project.write("main.rhai", &example);

@@ -1,5 +1,5 @@
-//! One event of a stream, or a whole answer, borrowed from its text. Providers disagree on the
-//! fields' types, so each stays raw JSON until it is read.
+//! Fields of an event, borrowed from its text. Providers disagree on their types, so each stays
+//! raw JSON until it is read.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -9,78 +9,6 @@ use serde::de::{self, Deserialize, Deserializer, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::MAX_CALLS;
-
-#[derive(Default, serde::Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Chunk<'a> {
-    pub choices: Option<Few<Choice<'a>>>,
-    pub usage: Raw<'a>,
-    pub x_groq: Raw<'a>,
-    pub error: Raw<'a>,
-    pub object: Raw<'a>,
-}
-
-#[derive(Default, serde::Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Choice<'a> {
-    pub index: Raw<'a>,
-    pub delta: Option<Delta<'a>>,
-    pub message: Option<Box<Delta<'a>>>,
-    pub finish_reason: Raw<'a>,
-    pub usage: Raw<'a>,
-    pub error: Raw<'a>,
-}
-
-#[derive(Default, serde::Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Delta<'a> {
-    pub content: Raw<'a>,
-    pub refusal: Raw<'a>,
-    pub reasoning_content: Raw<'a>,
-    pub reasoning: Raw<'a>,
-    pub reasoning_details: Raw<'a>,
-    pub extra_content: Raw<'a>,
-    pub tool_calls: Option<Few<CallDelta<'a>>>,
-    /// What `tool_calls` replaced.
-    pub function_call: Option<Function<'a>>,
-}
-
-#[derive(Default, serde::Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct CallDelta<'a> {
-    pub index: Raw<'a>,
-    pub id: Raw<'a>,
-    pub function: Option<Function<'a>>,
-    pub extra_content: Raw<'a>,
-}
-
-#[derive(Clone, Copy, Default, serde::Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Function<'a> {
-    pub name: Raw<'a>,
-    pub arguments: Raw<'a>,
-}
-
-/// An item of a `content` that is a list.
-#[derive(Default, serde::Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Part<'a> {
-    pub text: Raw<'a>,
-    pub thinking: Raw<'a>,
-}
-
-#[derive(Default, serde::Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub struct Counts<'a> {
-    pub prompt_tokens: Raw<'a>,
-    pub completion_tokens: Raw<'a>,
-    pub input_tokens: Raw<'a>,
-    pub output_tokens: Raw<'a>,
-    pub total_tokens: Raw<'a>,
-    pub cost: Raw<'a>,
-    /// Groq nests them.
-    pub usage: Raw<'a>,
-}
 
 /// A field of any type. Null counts as absent.
 #[derive(Clone, Copy, Default)]
@@ -127,6 +55,20 @@ impl<'a> Raw<'a> {
     pub fn parse<T: Deserialize<'a>>(self) -> serde_json::Result<T> {
         serde_json::from_str(self.json().unwrap_or("null"))
     }
+
+    /// Its fields if it is an object, and otherwise none.
+    pub fn fields<T: Deserialize<'a> + Default>(self) -> T {
+        let object = self.starts_with('{').then(|| self.parse().ok());
+        object.flatten().unwrap_or_default()
+    }
+
+    /// Its items if it is a list, and otherwise none.
+    pub fn items(self) -> serde_json::Result<Vec<Self>> {
+        match self.starts_with('[') {
+            true => self.parse().map(|items: Few<Self>| items.0),
+            false => Ok(Vec::new()),
+        }
+    }
 }
 
 /// A list that cannot take much more memory than its text did.
@@ -160,3 +102,17 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Few<T> {
 }
 
 pub const TOO_LONG: &str = "too long a list";
+
+/// Declares the fields of an event that are read. Each is `Raw` unless it is given a type.
+macro_rules! fields {
+    ($name:ident<$life:lifetime> { $($field:ident $(: $kind:ty)?),* $(,)? }) => {
+        #[derive(Default, serde::Deserialize)]
+        #[serde(default, bound(deserialize = "'de: 'a"))]
+        struct $name<$life> {
+            $($field: fields!(@kind $life $($kind)?)),*
+        }
+    };
+    (@kind $life:lifetime) => { $crate::llm::reply::Raw<$life> };
+    (@kind $life:lifetime $kind:ty) => { $kind };
+}
+pub(crate) use fields;

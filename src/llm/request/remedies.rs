@@ -1,0 +1,99 @@
+//! Ways round a refusal, and what is remembered of those that worked.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::quirks::SIGNS;
+use super::{Plan, Quirk, Quirks};
+use crate::config::models::Wire;
+use crate::data::digest::Digest;
+use crate::data::error::{Error, Kind};
+use crate::data::message::{Attachment, Reasoning, Role};
+
+#[rustfmt::skip]
+const SCHEMA_SIGNS: [&str; 8] = [
+    "response_format", "response format", "schema", "structured output", "json mode", "text.format",
+    "output_config", "output format",
+];
+const IMAGES_TRIED_ALONE: usize = 4;
+const MAX_REFUSED: usize = 1024;
+
+#[derive(Clone, PartialEq)]
+pub enum Remedy {
+    Quirk(Quirk),
+    /// Puts this one schema in the prompt.
+    Schema(Digest),
+    /// Leaves out these images that tools gave.
+    Images(Vec<Digest>),
+}
+
+/// What may get round `refusal`, likeliest first. Some may change nothing.
+pub fn remedies(plan: &Plan, refusal: &Error) -> Vec<Remedy> {
+    // llama.cpp refuses with 500, and OpenRouter with 404.
+    let is_about_the_request = refusal.kind == Kind::Model
+        && matches!(refusal.status, Some(400 | 404 | 415 | 422 | 500 | 501));
+    let code = |key| refusal.data.as_ref().and_then(|data| data[key].as_str());
+    let (code, param) = (code("code").unwrap_or(""), code("param").unwrap_or(""));
+    let said = format!("{} {code} {param}", refusal.message).to_lowercase();
+    // The model reasons, but only on another wire. Turning that off would be no remedy.
+    if !is_about_the_request || said.contains("v1/responses") {
+        return Vec::new();
+    }
+    let says = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
+    let schema = plan.answer_schema().filter(|_| says(&SCHEMA_SIGNS));
+    let schema = schema.map(|schema| Remedy::Schema(Digest::of_json(schema)));
+    let is_about_one = says(&["too large", "exceed", "invalid image", "unsupported image"]);
+    let quirks = (SIGNS.iter())
+        .filter(|(quirk, signs)| !plan.has(*quirk) && says(signs))
+        .filter(|(quirk, _)| *quirk != Quirk::NoToolImages || !is_about_one)
+        .map(|(quirk, _)| Remedy::Quirk(*quirk));
+    let mut remedies: Vec<_> = quirks.chain(schema).collect();
+    if says(&["image"]) {
+        // A refusal does not say which image it means, so the latest are left out in turn.
+        let images = tool_images(plan);
+        let alone = images.iter().rev().take(IMAGES_TRIED_ALONE);
+        remedies.extend(alone.map(|image| Remedy::Images(vec![*image])));
+        remedies.push(Remedy::Images(images));
+    }
+    remedies
+}
+
+fn tool_images(plan: &Plan) -> Vec<Digest> {
+    let messages = plan.request.messages.iter();
+    (messages.filter(|message| message.role != Role::User))
+        .flat_map(|message| &message.attachments)
+        .filter_map(|attachment| match attachment {
+            Attachment::Image { data, .. } => Some(Digest::of(data.as_bytes())),
+            _ => None,
+        })
+        .collect()
+}
+
+/// What one model is known to refuse.
+#[derive(Default)]
+pub struct Learnt {
+    /// A model that refuses a temperature or a forced call while it reasons may take it otherwise.
+    quirks: HashMap<(Wire, Option<Reasoning>), Quirks>,
+    pub refused: Arc<[Digest]>,
+}
+
+impl Learnt {
+    pub fn quirks(
+        &mut self,
+        provider: &str,
+        wire: Wire,
+        reasoning: Option<Reasoning>,
+    ) -> &mut Quirks {
+        let known = self.quirks.entry((wire, reasoning));
+        known.or_insert_with(|| Quirks::of_provider(provider, wire))
+    }
+
+    pub fn refuse(&mut self, items: &[Digest]) {
+        let new = items.iter().filter(|item| !self.refused.contains(item));
+        self.refused = new
+            .chain(&*self.refused)
+            .take(MAX_REFUSED)
+            .copied()
+            .collect();
+    }
+}

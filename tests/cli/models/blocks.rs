@@ -1,0 +1,114 @@
+//! What a model's block adds to its requests.
+
+use serde_json::{Value, json};
+
+use crate::support::Project;
+use crate::support::model::{MockModel, body, text};
+
+const ASK: &str = r#"llm.chat("hi", #{ extra: #{ top_p: 0.9 } }).content"#;
+
+#[test]
+fn headers_extra_and_reasoning_go_with_each_request() {
+    let model = MockModel::with(|_| text("ok"));
+    let llm = json!({
+        "base_url": model.url(), "reasoning": "low", "temprature": 1,
+        "headers": { "X-Gateway-Key": "${GATEWAY_KEY}", "X-Team": "north" },
+        "extra": { "top_p": 0.1, "service_tier": "flex" },
+    });
+    let project = Project::script(&format!("{ASK}; throw input;")).config(json!({ "llm": llm }));
+    let project = project.env("GATEWAY_KEY", "gw-1234567890abcdef");
+    let ran = project
+        .run(&["main.rhai", "north gw-1234567890abcdef"])
+        .exits(1);
+    assert!(!ran.stderr.contains("gw-1234567890abcdef"), "{ran}");
+    ran.stderr_has("north")
+        .stderr_has("`llm.temprature` is not a known key")
+        .stderr_has("`temperature`?");
+    let received = model.received().remove(0);
+    assert_eq!(received.headers["x-gateway-key"], "gw-1234567890abcdef");
+    let fields =
+        ["top_p", "service_tier", "reasoning_effort"].map(|key| received.body[key].clone());
+    assert_eq!(fields, [json!(0.9), json!("flex"), json!("low")]);
+}
+
+#[test]
+fn a_wrong_value_is_named() {
+    let model = MockModel::with(|_| text("ok"));
+    let run = |llm: Value| {
+        Project::script(ASK)
+            .config(json!({ "llm": llm }))
+            .model(&model)
+            .run(&["main.rhai"])
+    };
+    run(json!({ "wire": "mesages" }))
+        .exits(2)
+        .stderr_has("chat, responses or messages");
+    run(json!({ "reasoning": "hard" }))
+        .exits(2)
+        .stderr_has("`llm.reasoning` must be");
+    run(json!({ "headers": { "X-A": "a\nb: c" } }))
+        .exits(2)
+        .stderr_has("`X-A` is not valid");
+    assert!(model.requests().is_empty());
+    run(json!({ "reasoning": true }))
+        .exits(0)
+        .stderr_has("`llm.reasoning` is ignored");
+}
+
+#[test]
+fn each_wire_has_its_path_and_its_header_for_the_key() {
+    let ok = json!({ "content": [{ "type": "text", "text": "ok" }], "stop_reason": "end_turn" });
+    let model = MockModel::replies([body(200, "application/json", ok), text("ok")]);
+    let project = Project::script(ASK).env("LLM_API_KEY", "key-general");
+    let url = format!("{}/messages", model.url());
+    project
+        .run(&["main.rhai", "--base-url", &url, "--wire", "messages"])
+        .prints("ok\n");
+
+    let url = model
+        .url()
+        .replace("/v1", "/openai/deployments/mine?api-version=2024-10-21");
+    let project = Project::script(ASK).env("AZURE_OPENAI_API_KEY", "key-azure");
+    project
+        .run(&["main.rhai", "--base-url", &url])
+        .prints("ok\n");
+
+    let [messages, azure] = &model.received()[..] else {
+        panic!()
+    };
+    assert_eq!(messages.target, "/v1/messages");
+    assert_eq!(messages.headers["x-api-key"], "key-general");
+    assert_eq!(messages.headers["anthropic-version"], "2023-06-01");
+    assert_eq!(
+        azure.target,
+        "/openai/deployments/mine/chat/completions?api-version=2024-10-21"
+    );
+    assert_eq!(azure.headers["api-key"], "key-azure");
+}
+
+#[test]
+fn another_programs_base_url_does_not_get_the_key() {
+    let (own, app) = (
+        MockModel::with(|_| text("own")),
+        MockModel::with(|_| text("app")),
+    );
+    let project = |llm: Value| {
+        let dotenv = format!("BASE_URL={}", app.url());
+        Project::script(ASK)
+            .config(json!({ "llm": llm }))
+            .file(".env", dotenv)
+    };
+    let both = json!({ "base_url": own.url(), "api_key": "key-configured" });
+    project(both.clone())
+        .run(&["main.rhai"])
+        .prints("own\n")
+        .stderr_has("BASE_URL in .env is ignored");
+    assert_eq!(app.connections(), 0);
+    project(both)
+        .env("BASE_URL", app.url())
+        .run(&["main.rhai"])
+        .prints("app\n");
+    project(json!({ "base_url": own.url() }))
+        .run(&["main.rhai"])
+        .prints("app\n");
+}

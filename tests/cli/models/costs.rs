@@ -1,0 +1,132 @@
+//! What a call costs, and what counts against a budget.
+
+use serde_json::{Value, json};
+
+use crate::support::Project;
+use crate::support::model::{Answer, MockModel, body, event, sse, text};
+
+const COST: &str = r#"llm.chat("hi", parse_json(input)).usage.cost"#;
+
+fn reporting(usage: Value) -> Answer {
+    let choice = json!({ "message": { "content": "ok" }, "finish_reason": "stop" });
+    let content = json!([{ "type": "text", "text": "ok" }]);
+    body(
+        200,
+        "application/json",
+        json!({ "choices": [choice], "content": content, "usage": usage }),
+    )
+}
+
+/// In millionths of a dollar.
+fn cost(llm: Value, options: Value, usage: Value) -> Option<u64> {
+    let model = MockModel::replies([reporting(usage)]);
+    let project = Project::script(COST).config(json!({ "llm": llm }));
+    let args = [
+        "main.rhai",
+        "--json",
+        "--base-url",
+        &model.url(),
+        &options.to_string(),
+    ];
+    let dollars = project.run(&args).json().as_f64();
+    dollars.map(|dollars| (dollars * 1e6).round() as u64)
+}
+
+#[test]
+fn each_kind_of_token_has_its_price() {
+    let price = json!({ "input": 2, "output": 10, "cached_input": 0.1, "cache_write": 2.5 });
+    let details = json!({ "cached_tokens": 98_000, "cache_write_tokens": 1000 });
+    let usage = json!({ "prompt_tokens": 100_000, "completion_tokens": 300, "prompt_tokens_details": details });
+    let own = json!({ "model": "gpt-6-luna", "price": price });
+    assert_eq!(
+        cost(own, json!({}), usage.clone()),
+        Some(2000 + 9800 + 2500 + 3000)
+    );
+    let plain = json!({ "model": "m", "price": { "input": 2, "output": 10 } });
+    assert_eq!(cost(plain, json!({}), usage), Some(203_000));
+
+    let usage = json!({
+        "input_tokens": 1000, "cache_read_input_tokens": 10_000, "cache_creation_input_tokens": 3000,
+        "cache_creation": { "ephemeral_1h_input_tokens": 2000 }, "output_tokens": 100,
+    });
+    let claude = json!({ "model": "m", "wire": "messages", "price": price });
+    assert_eq!(
+        cost(claude, json!({}), usage),
+        Some(2000 + 1000 + 2500 + 8000 + 1000)
+    );
+}
+
+#[test]
+fn the_table_prices_a_known_model_by_its_tier_and_its_prompt() {
+    let tokens = |prompt: u64| json!({ "prompt_tokens": prompt, "completion_tokens": 1000 });
+    let flex = json!({ "extra": { "service_tier": "flex" } });
+    for (model, options, prompt, expected) in [
+        ("openai:gpt-6-luna", json!({}), 100_000, Some(10_500)),
+        ("gpt-6-luna", flex, 100_000, Some(5250)),
+        ("gpt-6-luna", json!({}), 300_000, Some(60_750)),
+        ("gpt-6-luna-of-mine", json!({}), 100_000, None),
+        ("groq:gpt-6-luna", json!({}), 100_000, None),
+    ] {
+        assert_eq!(
+            cost(json!({ "model": model }), options, tokens(prompt)),
+            expected,
+            "{model}"
+        );
+    }
+}
+
+#[test]
+fn a_cost_budget_needs_no_set_up() {
+    let model = MockModel::with(|_| text("ok").usage(100_000, 0));
+    let project = Project::script(r#"for n in 0..9 { llm.chat(`${n}`); }"#).model(&model);
+    let ran = project.run(&[
+        "main.rhai",
+        "--model",
+        "claude-sonnet-5-5",
+        "--max-cost",
+        "0.5",
+    ]);
+    ran.exits(3).stderr_has("$0.6000").stderr_has("LiteLLM");
+    assert_eq!(model.requests().len(), 3);
+}
+
+#[test]
+fn a_failed_reply_counts() {
+    let usage = json!({ "prompt_tokens": 15_000, "completion_tokens": 9 });
+    let half = json!({ "choices": [{ "delta": { "content": "half" } }], "usage": usage });
+    let start =
+        json!({ "type": "message_start", "message": { "usage": { "input_tokens": 15_000 } } });
+    let failed =
+        json!({ "type": "response.failed", "response": { "status": "failed", "usage": usage } });
+    for (wire, data) in [("chat", half), ("messages", start), ("responses", failed)] {
+        let model = MockModel::with(move |_| sse([event(&data)]).cut_after(1));
+        let project = Project::script(r#"llm.chat("hi")"#).model(&model);
+        let ran = project.run(&["main.rhai", "--wire", wire, "--max-tokens", "100"]);
+        ran.exits(3).stderr_has("--max-tokens 100 is spent: 150");
+        assert_eq!(model.requests().len(), 1, "{wire}");
+    }
+}
+
+#[test]
+fn a_chat_shows_prices_and_says_when_its_total_is_partial() {
+    let model = MockModel::with(|_| text("ok").usage(100_000, 0));
+    let config = json!({ "models": { "small": "gpt-6-luna" } });
+    let project = Project::script("llm.chat(input).content")
+        .config(config)
+        .model(&model);
+    let lines = "one\n/model smal\n/model\n/model small\ntwo\n/usage\n";
+    let ran = project.pipe(lines, &["main.rhai", "--chat"]);
+    let said = format!("{}{}", ran.stdout, ran.stderr);
+    for part in [
+        "did you mean `small`?",
+        "The model is mock",
+        "no known price",
+        "$0.1 in",
+        "LiteLLM",
+        "$0.0100 (partial",
+    ] {
+        assert!(said.contains(part), "no {part:?} in {said}");
+    }
+    let ran = project.run(&["main.rhai", "--model", "smal", "hi"]);
+    ran.exits(0).stderr_has("did you mean `small`?");
+}

@@ -1,0 +1,118 @@
+//! The client as hosted models meet it: over TLS, with a private CA, and through a proxy.
+
+use std::sync::Arc;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rustls::ServerConfig;
+use rustls::pki_types::PrivateKeyDer;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::Runtime;
+use tokio_rustls::TlsAcceptor;
+
+use crate::support::Project;
+use crate::support::model::{MockModel, text};
+
+/// Ends TLS in front of a mock. It is also a proxy, whose tunnels all lead to itself.
+struct Front {
+    port: u16,
+    authority: String,
+    _runtime: Runtime,
+}
+
+impl Front {
+    fn of(model: &MockModel) -> Self {
+        let mut authority = CertificateParams::default();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority
+            .distinguished_name
+            .push(DnType::CommonName, "Test CA");
+        let authority =
+            CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
+        let key = KeyPair::generate().unwrap();
+        let names = CertificateParams::new(["127.0.0.1".to_owned(), "model.invalid".to_owned()]);
+        let certificate = names.unwrap().signed_by(&key, &authority).unwrap();
+        let key = PrivateKeyDer::try_from(key.serialize_der()).unwrap();
+        let config = ServerConfig::builder_with_provider(
+            rustls::crypto::aws_lc_rs::default_provider().into(),
+        );
+        let config = config
+            .with_safe_default_protocol_versions()
+            .unwrap()
+            .with_no_client_auth();
+        let config = config.with_single_cert(vec![certificate.der().clone()], key);
+        let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+
+        let behind = model.url().replace("http://", "").replace("/v1", "");
+        let runtime = Runtime::new().unwrap();
+        let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+        let port = listener.local_addr().unwrap().port();
+        runtime.spawn(async move {
+            while let Ok((client, _)) = listener.accept().await {
+                tokio::spawn(relay(client, acceptor.clone(), behind.clone()));
+            }
+        });
+        Self {
+            port,
+            authority: authority.pem(),
+            _runtime: runtime,
+        }
+    }
+}
+
+async fn relay(
+    mut client: TcpStream,
+    acceptor: TlsAcceptor,
+    behind: String,
+) -> std::io::Result<()> {
+    let mut first = [0];
+    client.peek(&mut first).await?;
+    if first == *b"C" {
+        let mut head = Vec::new();
+        while !head.ends_with(b"\r\n\r\n") {
+            head.push(client.read_u8().await?);
+        }
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await?;
+    }
+    let mut client = acceptor.accept(client).await?;
+    tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(behind).await?).await?;
+    Ok(())
+}
+
+const TWICE: &str = r#"llm.chat("a").content + llm.chat("b").content"#;
+
+#[test]
+fn a_private_ca_is_trusted_once_it_is_named() {
+    let model = MockModel::replies([text("half an answer").cut_after(1), text("a"), text("b")]);
+    let front = Front::of(&model);
+    let url = format!("https://127.0.0.1:{}/v1", front.port);
+    let project = Project::script(TWICE)
+        .env("BASE_URL", url)
+        .file("ca.pem", &front.authority);
+    project
+        .run(&["main.rhai"])
+        .exits(1)
+        .stderr_has("certificate")
+        .stderr_has("SSL_CERT_FILE");
+    assert_eq!(model.connections(), 0);
+
+    let project = project.env("SSL_CERT_FILE", "ca.pem");
+    project
+        .run(&["main.rhai"])
+        .prints("ab\n")
+        .stderr_has("the connection was lost");
+    assert_eq!(model.connections(), 2);
+}
+
+#[test]
+fn a_proxy_carries_the_connection() {
+    let model = MockModel::with(|_| text("a"));
+    let front = Front::of(&model);
+    let project = Project::script(TWICE)
+        .env("BASE_URL", "https://model.invalid/v1")
+        .env("HTTPS_PROXY", format!("http://127.0.0.1:{}", front.port))
+        .env("SSL_CERT_FILE", "ca.pem")
+        .file("ca.pem", &front.authority);
+    project.run(&["main.rhai"]).prints("aa\n");
+    assert_eq!(model.received()[0].headers["host"], "model.invalid");
+}
