@@ -1,13 +1,15 @@
 //! Answers a question, calling tools until the model is done.
 
 import "lib/history" as history;
+import "lib/turn" as turn;
 
 let tools = mcp.list_tools();
 let system = vars.system_prompt ?? prompt.render("prompts/agent.md", #{});
 let messages = state.messages ?? [];
-messages.push(#{ role: "user", content: input, attachments: attachments });
+messages.push(turn::message(input, attachments));
 
 let limit = history::limit();
+let repeats = #{};
 for step in 0..100 {
     if (state.tokens ?? 0) > limit {
         messages = history::shorten(messages) ?? messages;
@@ -25,6 +27,7 @@ for step in 0..100 {
         state.messages = messages;
         return reply.content;
     }
+    repeats = turn::count_repeats(repeats, reply.tool_calls);
     messages += mcp.dispatch(reply.tool_calls);
 }
 throw "no answer after 100 steps";

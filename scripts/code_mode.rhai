@@ -1,5 +1,7 @@
 //! The model writes one program that calls the tools, in place of one request for each call.
 
+import "lib/turn" as turn;
+
 let tools = mcp.list_tools();
 let system = prompt.render("prompts/code_mode.md", #{ role: vars.system_prompt, tools: tools });
 let run_code = #{
@@ -8,7 +10,7 @@ let run_code = #{
     input_schema: #{ type: "object", properties: #{ code: #{ type: "string" } }, required: ["code"] },
 };
 let messages = state.messages ?? [];
-messages.push(#{ role: "user", content: input, attachments: attachments });
+messages.push(turn::message(input, attachments));
 
 for step in 0..20 {
     let reply = llm.chat(messages, #{ system: system, tools: [run_code] });

@@ -1,5 +1,7 @@
 //! Works with hundreds of tools: a search finds 20, and the model picks a few of those to use.
 
+import "lib/turn" as turn;
+
 let found = mcp.search_tools(`${input}`, 20);
 let tools = [];
 if !found.is_empty() {
@@ -13,7 +15,7 @@ if !found.is_empty() {
     }
 }
 
-let messages = [#{ role: "user", content: input, attachments: attachments }];
+let messages = [turn::message(input, attachments)];
 for step in 0..100 {
     let reply = llm.chat(messages, #{ tools: tools });
     if reply.tool_calls.is_empty() {

@@ -1,5 +1,7 @@
 //! An agent that keeps notes from one chat to the next, through two tools defined here.
 
+import "lib/turn" as turn;
+
 fn own_tool(name, description) {
     let schema = #{ type: "object", properties: #{ text: #{ type: "string" } }, required: ["text"] };
     #{ name: name, description: description, input_schema: schema }
@@ -25,7 +27,7 @@ let tools = mcp.list_tools() + [
 ];
 let system = prompt.render("prompts/remember.md", #{ notes: memory.search(`${input}`) });
 let messages = state.messages ?? [];
-messages.push(#{ role: "user", content: input, attachments: attachments });
+messages.push(turn::message(input, attachments));
 
 for step in 0..100 {
     let reply = llm.chat(messages, #{ system: system, tools: tools });

@@ -1,7 +1,9 @@
 //! Answers a question with one round of tool calls at most.
 
+import "lib/turn" as turn;
+
 let system = vars.system_prompt ?? prompt.render("prompts/agent.md", #{});
-let messages = [#{ role: "user", content: input, attachments: attachments }];
+let messages = [turn::message(input, attachments)];
 
 let reply = llm.chat(messages, #{ system: system, tools: mcp.list_tools() });
 if reply.tool_calls.is_empty() {

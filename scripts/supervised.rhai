@@ -1,9 +1,11 @@
 //! An agent that takes no step until you agree. Say no, and you tell it what to do instead.
 
+import "lib/turn" as turn;
+
 let tools = mcp.list_tools();
 let system = vars.system_prompt ?? prompt.render("prompts/agent.md", #{});
 let messages = state.messages ?? [];
-messages.push(#{ role: "user", content: input, attachments: attachments });
+messages.push(turn::message(input, attachments));
 
 for step in 0..100 {
     let reply = llm.chat(messages, #{ system: system, tools: tools });

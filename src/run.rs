@@ -3,16 +3,19 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::data::digest::Digest;
-use crate::data::effect::{Json, json_of};
+use crate::data::effect::{Json, Record, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Attachment, Usage};
+use crate::data::secret;
+use crate::data::ui::Event;
 use crate::host::{Branch, Host, Setup, Steering, Tally};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
-use crate::store::{JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
+use crate::store::{Entry, JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
 
 /// Runs that belong together, such as a chat's turns or a batch's rows.
 pub struct Job {
@@ -23,6 +26,8 @@ pub struct Job {
     lock: Option<Lock>,
     /// `None` for a batch, which stores its origin once for all rows.
     origin: Option<Origin>,
+    /// Under `--no-journal`, the writes of the turns since the last good one.
+    unstored_writes: Mutex<Vec<Record>>,
 }
 
 #[derive(Default)]
@@ -115,6 +120,7 @@ impl Job {
             host: Arc::clone(host),
             lock,
             origin,
+            unstored_writes: Mutex::default(),
         })
     }
 
@@ -131,6 +137,19 @@ impl Job {
     pub async fn save_state(&self, state: &Value) -> Result<()> {
         self.if_stored(self.host.store.save_state(self.id, state.clone()))
             .await
+    }
+
+    /// What a new turn of this chat gets from `mcp.failed_turn_writes()`.
+    pub async fn failed_turn_writes(&self) -> Result<Vec<Value>> {
+        let records = match self.lock {
+            Some(_) => self.host.store.failed_turn_writes(self.id).await?,
+            None => self.unstored_writes.lock().clone(),
+        };
+        let mut writes: Vec<_> = records.iter().filter_map(Record::as_write).collect();
+        writes
+            .iter_mut()
+            .for_each(|write| secret::rewrite(write, secret::forget_missing));
+        Ok(writes)
     }
 
     /// Whether pruning must pass this job over.
@@ -153,12 +172,20 @@ impl Job {
             .unwrap_or_else(|error| Outcome::without_calls(None, Err(error)))
     }
 
-    async fn record(&self, script: &Script, start: Start) -> Result<Outcome> {
+    async fn record(&self, script: &Script, mut start: Start) -> Result<Outcome> {
+        if let (Some(run), None) = (start.again, start.row)
+            && let Some(earlier) = self.host.store.run(run).await?
+        {
+            start.steering.failed_turn_writes = earlier.inputs.failed_turn_writes;
+            // Before `begin`, which would store the placeholders in place of what they stand for.
+            Error::if_secret_is_gone(&json_of(&(&start.input, &start.attachments, &start.state)))?;
+        }
         let inputs = RunInputs {
             input: start.input,
             attachments: start.attachments,
             state: start.state,
             cells: start.cells,
+            failed_turn_writes: start.steering.failed_turn_writes.clone(),
             origin: self.origin.clone().map(|origin| Origin {
                 chosen_model: self.host.chosen_model(),
                 ..origin
@@ -195,14 +222,24 @@ impl Job {
         if let Some(journal) = &journal {
             if let Err(error) = &mut value
                 && error.kind == Kind::Halted
-                && start.row.is_none()
             {
-                let go_on = || format!("`mcp-run resume {}` goes on from here", journal.run);
-                error.hint.get_or_insert_with(go_on);
+                self.offer_resume(error, start.row.is_none().then_some(journal.run));
+            }
+            if start.row.is_some() && !tally.servers_down.is_empty() {
+                journal.mark_degraded().await?;
             }
             // The run's own error says more than a second one from the same full disk.
             if let (Err(error), Ok(_)) = (journal.finish(&value, state.clone()).await, &value) {
                 value = Err(error);
+            }
+        }
+        if keep_state {
+            let mut writes = self.unstored_writes.lock();
+            let mut entries = Vec::from_iter(tally.unjournaled_writes.values());
+            entries.sort_by_key(|entry| entry.position);
+            match value {
+                Ok(_) => writes.clear(),
+                Err(_) => writes.extend(entries.into_iter().map(Entry::to_record)),
             }
         }
         Ok(Outcome {
@@ -214,6 +251,16 @@ impl Job {
             live: tally.live,
             servers_down: tally.servers_down,
         })
+    }
+
+    /// `run` is `None` for a row, whose batch says how to go on.
+    fn offer_resume(&self, halt: &mut Error, run: Option<RunId>) {
+        let go_on = run.map(|run| format!("`mcp-run resume {run}` goes on from here"));
+        halt.hint = halt.hint.take().or(go_on);
+        let budget = self.host.settings.budget.flags().join(" ");
+        if let Some(hint) = halt.hint.as_mut().filter(|_| !budget.is_empty()) {
+            *hint += &format!("; `resume` drops {budget}, and has no budget unless you give one");
+        }
     }
 }
 
@@ -290,20 +337,27 @@ impl Session {
         let job = match self {
             Self::New => return Ok((Job::open(host, kind, None, script).await?, Value::Null)),
             Self::Named(name) => Job::open(host, JobKind::Chat, Some(name), script).await?,
-            Self::Last => match host.store.last_chat().await? {
+            Self::Last => match host.store.last_chat(origin(host, script)).await? {
                 Some(id) => {
                     let origin = Some(origin(host, script));
                     Job::hold(host, WhichJob::Known(id), None, origin, "the last chat").await?
                 }
                 None => {
-                    host.ui.show(crate::data::ui::Event::Notice(
+                    host.ui.show(Event::Notice(
                         "There is no earlier chat; starting a new one.",
                     ));
                     Job::open(host, kind, None, script).await?
                 }
             },
         };
-        let state = job.state().await?;
+        let mut state = job.state().await?;
+        if let Some(name) = secret::missing(&state) {
+            host.ui.show(Event::Warning(&format!(
+                "the chat held the secret {name}, whose value then is no longer configured; it goes \
+                 on with a placeholder"
+            )));
+            secret::rewrite(&mut state, secret::forget_missing);
+        }
         Ok((job, state))
     }
 }

@@ -111,7 +111,7 @@ async fn look(args: &Args, store: &Store) -> Result<(Value, String)> {
             Ok((json, timeline(&stored, &moments)))
         }
         id @ Stopped::Batch(job) => {
-            let (batch, _) = store.batch(job).await?.ok_or_else(|| no_such(id))?;
+            let batch = store.batch(job).await?.ok_or_else(|| no_such(id))?;
             let batch = Listed::new(batch, store).await?;
             let mut rows = Vec::new();
             for run in store.unfinished_rows(job).await? {

@@ -1,10 +1,12 @@
 //! Which parts of a server's entry are secrets.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use url::Url;
 
 use super::fields::plain;
+use crate::data::secret;
 
 #[rustfmt::skip]
 const SENSITIVE_WORDS: [&str; 9] = [
@@ -23,18 +25,33 @@ const SHORT_WORD: usize = 12;
 /// A piece of a URL's path this long, of letters and digits, is taken for a token.
 const PATH_TOKEN: usize = 20;
 
-/// Secrets with their names, which say where each is configured.
+/// What images and tutorials come with. Each is a common word, and hiding it would only point it out.
+#[rustfmt::skip]
+const DEFAULT_PASSWORDS: [&str; 9] = [
+    "postgres", "password", "changeme", "secret", "example", "default", "minioadmin", "rabbitmq",
+    "mariadb",
+];
+
+/// The values that may be private, with names that say where each is configured; and those of them
+/// that are plausibly secrets.
 #[derive(Default)]
-pub struct Secrets(pub Vec<(String, String)>);
+pub struct Secrets(pub Vec<(String, String)>, HashSet<String>);
 
 impl Secrets {
     pub fn add(&mut self, name: &str, value: &str) {
+        self.add_if(true, name, value);
+    }
+
+    fn add_if(&mut self, is_secret: bool, name: &str, value: &str) {
         if !value.is_empty() && self.0.iter().all(|(_, known)| known != value) {
             self.0.push((name.to_owned(), value.to_owned()));
         }
+        if is_secret && !DEFAULT_PASSWORDS.contains(&value) {
+            self.1.insert(value.to_owned());
+        }
     }
 
-    /// The value of a variable or an option: a secret unless it is plainly harmless.
+    /// The value of a variable or an option, unless it is plainly harmless.
     pub fn setting(&mut self, place: &str, key: &str, value: &str) {
         let name = format!("{place}.{key}");
         let harmless = if is_sensitive(key) {
@@ -43,7 +60,7 @@ impl Secrets {
             is_harmless(value) || names_a_thing(key, value)
         };
         if !harmless {
-            self.credential(&name, value);
+            self.credential(&name, key, value);
             if let Ok(url) = Url::parse(value) {
                 self.url(&name, &url);
             }
@@ -52,17 +69,17 @@ impl Secrets {
 
     pub fn header(&mut self, key: &str, value: &str) {
         if !PUBLIC_HEADERS.contains(&plain(key).as_str()) {
-            self.credential(&format!("headers.{key}"), value);
+            self.credential(&format!("headers.{key}"), key, value);
         }
     }
 
-    fn credential(&mut self, name: &str, value: &str) {
+    fn credential(&mut self, name: &str, key: &str, value: &str) {
         if let Some((scheme, token)) = value.split_once(' ')
             && ["bearer", "basic", "token"].contains(&plain(scheme).as_str())
         {
             self.add(&format!("{name}.token"), token.trim());
         }
-        self.add(name, value);
+        self.add_if(is_sensitive(key) || looks_secret(value), name, value);
     }
 
     pub fn url(&mut self, name: &str, url: &Url) {
@@ -80,11 +97,16 @@ impl Secrets {
         let query = url.query().unwrap_or_default();
         for (key, value) in query.split('&').filter_map(|pair| pair.split_once('=')) {
             if is_sensitive(key) || !is_short_word(value) {
-                self.add(&format!("{name}.query.{key}"), value);
-                self.add(&format!("{name}.query.{key}.decoded"), &decode(value));
+                let is_secret = is_sensitive(key) || looks_secret(value);
+                self.add_if(is_secret, &format!("{name}.query.{key}"), value);
+                self.add_if(
+                    is_secret,
+                    &format!("{name}.query.{key}.decoded"),
+                    &decode(value),
+                );
             }
         }
-        self.add(&format!("{name}.query"), query);
+        self.add_if(looks_secret(query), &format!("{name}.query"), query);
     }
 
     /// URLs, `--api-key X`, `--token=X`, `API_KEY=X` and `Authorization: X` among arguments.
@@ -114,7 +136,11 @@ impl Secrets {
 
     pub fn register(&self, server: &str) {
         for (name, value) in &self.0 {
-            crate::data::secret::register(&format!("{server}.{name}"), value);
+            let name = format!("{server}.{name}");
+            match self.1.contains(value) {
+                true => secret::register(&name, value),
+                false => secret::register_setting(&name, value),
+            }
         }
     }
 }
@@ -130,6 +156,25 @@ fn is_sensitive(key: &str) -> bool {
         .iter()
         .fold(key, |key, word| key.replace(word, " "));
     SENSITIVE_WORDS.iter().any(|word| key.contains(word)) || key == "pat"
+}
+
+/// Whether a value could be a credential whatever its name: it holds a run of characters that is no
+/// word or small number, speaks of a key, or has a password before a host.
+fn looks_secret(value: &str) -> bool {
+    let is_random = |run: &str| {
+        let count = |kind: fn(&u8) -> bool| run.bytes().filter(kind).count();
+        let (digits, capitals) = (count(u8::is_ascii_digit), count(u8::is_ascii_uppercase));
+        match digits {
+            0 => run.len() >= 16 || run.len() >= 8 && (3..run.len()).contains(&capitals),
+            _ if digits == run.len() => digits >= 10,
+            _ => run.len() >= 6,
+        }
+    };
+    let has_password = value
+        .split_once('@')
+        .is_some_and(|(before, _)| before.contains(':'));
+    let mut runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    has_password || is_sensitive(value) || runs.any(is_random)
 }
 
 /// A value with `:` or `=` may be a connection string.

@@ -24,7 +24,7 @@ impl Digest {
 
     /// The same with placeholders for configured values, so it depends on the configuration.
     pub fn of_json(value: &Value) -> Self {
-        Self::of_canonical(value, secret::redact)
+        Self::of_canonical(value, secret::mask)
     }
 
     fn of_canonical(value: &Value, change: Rewrite) -> Self {

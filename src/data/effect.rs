@@ -1,15 +1,17 @@
 //! What a run asks of the world, and what the journal keeps of it.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::data::digest::{Digest, write_json};
 use crate::data::error::{Context, Kind, Result};
 use crate::data::message::{ChatRequest, JsonMap};
 use crate::data::secret;
+use crate::data::tool::{Tool, ToolResult};
 
 /// Its JSON is hashed into the journal's keys and written to recordings, so it is part of both
 /// formats.
@@ -78,17 +80,70 @@ pub enum Effect<'a> {
     },
 }
 
-impl Effect<'_> {
-    /// Its JSON, and the hash that its key is made from.
-    pub fn request(&self) -> (Json, Digest) {
-        let json = Json::of(self);
-        let digest = match self {
-            // A conversation is long, and reaches the model in this very order.
-            Self::Chat { .. } => Digest::of(secret::redact(json.text()).as_bytes()),
-            _ => Digest::of_json(&json_of(self)),
-        };
-        (json, digest)
+/// The two hashes of a request, or of an item of `parallel`.
+#[derive(Clone, Copy)]
+pub struct Hashes {
+    /// Of what was asked, whatever the configuration.
+    pub content: Digest,
+    /// With placeholders for configured values.
+    pub masked: Digest,
+}
+
+impl Hashes {
+    pub fn of(value: &Value) -> Self {
+        Self {
+            content: Digest::of_content(value),
+            masked: Digest::of_json(value),
+        }
     }
+}
+
+impl Effect<'_> {
+    pub fn request(&self) -> (Json, Hashes) {
+        let json = Json::of(self);
+        let hashes = match self {
+            // A conversation is long, and reaches the model in this very order.
+            Self::Chat { request, .. } => Hashes {
+                content: chat_content(json.text(), &request.tools),
+                masked: Digest::of(secret::mask(json.text()).as_bytes()),
+            },
+            _ => {
+                let value = json_of(self);
+                Hashes {
+                    masked: Digest::of_json(&value),
+                    content: content(value),
+                }
+            }
+        };
+        (json, hashes)
+    }
+}
+
+/// A tool call's is without its server, which may be renamed.
+fn content(mut request: Value) -> Digest {
+    if request["effect"] == "call_tool" {
+        request["server"] = Value::Null;
+    }
+    Digest::of_content(&request)
+}
+
+/// The JSON names the tools by their labels, which depend on the configuration, so what the model is
+/// told of each is hashed in their place.
+fn chat_content(json: &str, tools: &[Arc<Tool>]) -> Digest {
+    if tools.is_empty() {
+        return Digest::of(json.as_bytes());
+    }
+    let labels = Json::of(&Vec::from_iter(tools.iter().map(|tool| tool.label())));
+    let start = memchr::memmem::rfind(json.as_bytes(), labels.text().as_bytes());
+    let (before, after) = start.map_or((json, ""), |start| {
+        (&json[..start], &json[start + labels.text().len()..])
+    });
+    let told = tools.iter().flat_map(|tool| {
+        let told = || Digest::of_content(&json!([tool.name, tool.description, tool.input_schema]));
+        tool.derived.content.get_or_init(told).0
+    });
+    let rest: Vec<u8> = told.chain(after.bytes()).collect();
+    Digest::of(before.as_bytes()).and(&rest)
 }
 
 /// JSON on its way to the journal. It stays text, since a tree costs several times as much.
@@ -186,6 +241,91 @@ pub struct Record {
     pub write: Option<Value>,
     /// The result if it is `Done`, null if it is `Sent`, and otherwise the error.
     pub result: Value,
+    /// `None` in stores of formats 1 and 2.
+    #[serde(default)]
+    pub identity: Option<Identity>,
+    /// The error that ended the last attempt listed it as a write that `--repeat-writes` would send.
+    #[serde(default)]
+    pub named: bool,
+}
+
+/// What finds a record whatever the configuration, and the conditions that it was made under.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
+#[serde(default)]
+pub struct Identity {
+    pub content: Digest,
+    /// Counted from 1, among its branch's effects of that content.
+    pub occurrence: u32,
+    /// A tool call's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    /// For a read, the sum of the writes before it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub after_writes: Option<Digest>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub repeatable: bool,
+    /// The result is owed to these servers' being down.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub servers_down: Vec<String>,
+}
+
+impl Record {
+    /// Stands for a write that a halt named before it was ever sent.
+    pub fn unsent() -> Self {
+        Self {
+            branch: String::new(),
+            state: State::Suspended,
+            write: None,
+            result: Value::Null,
+            identity: None,
+            named: false,
+        }
+    }
+
+    pub fn met_outage(&self) -> bool {
+        (self.identity.as_ref()).is_some_and(|identity| !identity.servers_down.is_empty())
+    }
+
+    /// Its identity, or for a write that has none, as much of one as its request tells.
+    pub fn found_by(&self) -> Option<Cow<'_, Identity>> {
+        let of_request = |request: &Value| Identity {
+            content: content(request.clone()),
+            // Of several alike, only the last can lack a result.
+            occurrence: u32::from(self.state != State::Done),
+            server: request["server"].as_str().map(str::to_owned),
+            ..Identity::default()
+        };
+        let derived = || self.write.as_ref().map(of_request).map(Cow::Owned);
+        self.identity.as_ref().map(Cow::Borrowed).or_else(derived)
+    }
+
+    /// A write, as `mcp.failed_turn_writes()` gives it.
+    pub fn as_write(&self) -> Option<Value> {
+        let request = self.write.as_ref()?;
+        let error = || {
+            self.result["message"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        };
+        let (outcome, text) = match self.state {
+            State::Done => (
+                "done",
+                read_recorded::<ToolResult>(self.result.clone())
+                    .unwrap_or_default()
+                    .text(),
+            ),
+            State::Failed | State::Handled => ("failed", error()),
+            State::Sent | State::Suspended => ("in_doubt", error()),
+        };
+        Some(json!({
+            "server": request["server"],
+            "tool": request["tool"],
+            "arguments": request["arguments"],
+            "outcome": outcome,
+            "text": text,
+        }))
+    }
 }
 
 /// Milliseconds since the Unix epoch.

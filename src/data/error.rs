@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::data::digest::Digest;
 use crate::data::message::Usage;
 
 /// The result of anything in this crate that can fail.
@@ -99,6 +100,9 @@ pub struct Details {
     /// Where in the script it happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    /// The keys of the writes that the message lists, which `--repeat-writes` then covers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) named_writes: Vec<Digest>,
     /// The same request may work if it is sent again.
     #[serde(skip)]
     pub(crate) transient: bool,
@@ -131,6 +135,7 @@ impl Error {
             status: None,
             data: None,
             location: None,
+            named_writes: Vec::new(),
             transient: false,
             retry_after: None,
             unanswered: false,
@@ -165,19 +170,23 @@ impl Error {
         self.unanswered || self.may_have_run || self.kind == Kind::Tool
     }
 
-    /// The halt for a stored value that held a secret which is no longer configured.
+    /// Halts if a stored value held a secret that is no longer configured.
     pub(crate) fn if_secret_is_gone(stored: &Value) -> Result<()> {
-        let Some(name) = crate::data::secret::missing(stored) else {
-            return Ok(());
-        };
+        let missing = crate::data::secret::missing(stored);
+        missing.map_or(Ok(()), |name| {
+            Err(Self::secret_is_gone(name, "a stored text"))
+        })
+    }
+
+    pub(crate) fn secret_is_gone(name: &str, holder: &str) -> Self {
         let message = format!(
-            "the journal left the secret {name} out of a text that is needed now, and the value \
-             that it had then is no longer configured"
+            "{holder} held the secret {name}, which the journal does not keep, and that value is no \
+             longer configured"
         );
-        Err(Self::new(Kind::Halted, message).with_hint(
-            "configure the earlier value again, beside the new one: as OLD_SECRET in a server's \
-             `env`, for one. --fresh starts over instead, and sends every write again",
-        ))
+        Self::new(Kind::Halted, message).with_hint(
+            "configure the earlier value beside the new one, such as OLD_SECRET in a server's \
+             `env`, and go on; --fresh starts over instead, and sends every write again",
+        )
     }
 
     /// Whether this ends the run whatever the script does: `catch` and `mcp.dispatch` never see it.

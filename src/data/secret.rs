@@ -12,107 +12,265 @@ const FORMS: usize = 6;
 const PLACEHOLDER_START: &str = "[secret:";
 const ESCAPED_START: &str = "[secret:]";
 const FINGERPRINT_START: char = '#';
+const FINGERPRINT_DIGITS: usize = 8;
+const MIN_LINE_LENGTH: usize = 8;
 
 pub type Rewrite = fn(&str) -> Cow<'_, str>;
 
+/// Where a configured value is replaced by a placeholder.
+#[derive(Clone, Copy)]
+struct Reach {
+    /// In all that is shown or stored.
+    hidden: bool,
+    /// In journal keys and recordings.
+    masked: bool,
+}
+
 struct Secret {
     value: String,
-    placeholder: String,
-    /// It also says how often the value was escaped.
-    exact_placeholder: String,
+    reach: Reach,
+    name: String,
+    /// The name, and how often the value was escaped.
+    exact_name: String,
+    /// Tells the value from others that have had its name.
+    fingerprint: String,
+}
+
+/// Finds some of the registry's values.
+struct Finder {
+    automaton: AhoCorasick,
+    /// By pattern, the index in the registry.
+    secrets: Vec<usize>,
 }
 
 struct Registry {
     secrets: Vec<Secret>,
-    finder: Option<AhoCorasick>,
+    hidden: Option<Finder>,
+    masked: Option<Finder>,
 }
 
 // Process-wide, because tokens arrive at any time and every writer of text must know them.
 static REGISTRY: RwLock<Registry> = RwLock::new(Registry {
     secrets: Vec::new(),
-    finder: None,
+    hidden: None,
+    masked: None,
 });
 
-/// Hides `value` from now on. `name` says where it is configured, and must be the same from one
-/// process to the next, since a replayed result gets the secret back by that name.
+/// Hides `value` from now on. `name` says where it is configured.
 pub fn register(name: &str, value: &str) {
-    if value.len() < MIN_LENGTH {
-        return;
-    }
-    let name: String = name
-        .chars()
-        .filter(|c| c.is_alphanumeric() || "_-.".contains(*c))
-        .collect();
-    let escape = |text: &String| {
-        let quoted = serde_json::Value::from(text.as_str()).to_string();
-        Some(quoted[1..quoted.len() - 1].to_owned())
-    };
-    let forms = std::iter::successors(Some(value.to_owned()), escape).take(FORMS);
     let mut registry = REGISTRY.write();
-    for (depth, value) in forms.enumerate() {
-        let form = ":json".repeat(depth);
-        if registry.secrets.iter().all(|known| known.value != value) {
-            registry.secrets.push(Secret {
-                value,
-                placeholder: format!("{PLACEHOLDER_START}{name}]"),
-                exact_placeholder: format!("{PLACEHOLDER_START}{name}{form}]"),
-            });
+    registry.add(
+        name,
+        value,
+        Reach {
+            hidden: true,
+            masked: true,
+        },
+    );
+    // A log is read a line at a time. In a variable, line breaks are often spelt out.
+    for line in value.lines().flat_map(|line| line.split("\\n")) {
+        let line = line.trim();
+        if line.len() >= MIN_LINE_LENGTH && !line.starts_with("-----") {
+            registry.add(
+                name,
+                line,
+                Reach {
+                    hidden: true,
+                    masked: false,
+                },
+            );
         }
     }
-    let finder = AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostLongest)
-        .kind(Some(AhoCorasickKind::ContiguousNFA))
-        .build(registry.secrets.iter().map(|secret| &secret.value));
-    registry.finder = Some(finder.expect("secrets are far smaller than the automaton's limit"));
+}
+
+/// For a configured value that is no secret, such as a time zone. It is shown and stored as it is.
+/// But keys and recordings have a placeholder for it, and so has the text in stores of formats 1
+/// and 2.
+pub fn register_setting(name: &str, value: &str) {
+    REGISTRY.write().add(
+        name,
+        value,
+        Reach {
+            hidden: false,
+            masked: true,
+        },
+    );
+}
+
+impl Registry {
+    fn add(&mut self, name: &str, value: &str, reach: Reach) {
+        let covers = |known: &Secret| {
+            known.value == value
+                && known.reach.hidden >= reach.hidden
+                && known.reach.masked >= reach.masked
+        };
+        if value.len() < MIN_LENGTH || self.secrets.iter().any(covers) {
+            return;
+        }
+        let name: String = name
+            .chars()
+            .filter(|c| c.is_alphanumeric() || "_-.".contains(*c))
+            .collect();
+        let escape = |text: &String| {
+            let quoted = serde_json::Value::from(text.as_str()).to_string();
+            Some(quoted[1..quoted.len() - 1].to_owned()).filter(|escaped| escaped != text)
+        };
+        let forms = std::iter::successors(Some(value.to_owned()), escape).take(FORMS);
+        for (depth, value) in forms.enumerate() {
+            match self.secrets.iter_mut().find(|known| known.value == value) {
+                Some(known) => {
+                    known.reach.hidden |= reach.hidden;
+                    known.reach.masked |= reach.masked;
+                }
+                None => self.secrets.push(Secret {
+                    fingerprint: blake3::hash(value.as_bytes()).to_hex()[..FINGERPRINT_DIGITS]
+                        .into(),
+                    exact_name: format!("{name}{}", ":json".repeat(depth)),
+                    name: name.clone(),
+                    value,
+                    reach,
+                }),
+            }
+        }
+        if reach.hidden {
+            self.hidden = Some(self.finder(|reach| reach.hidden));
+        }
+        if reach.masked {
+            self.masked = Some(self.finder(|reach| reach.masked));
+        }
+    }
+
+    fn finder(&self, wanted: fn(Reach) -> bool) -> Finder {
+        let all = 0..self.secrets.len();
+        let secrets: Vec<_> = all
+            .filter(|index| wanted(self.secrets[*index].reach))
+            .collect();
+        let automaton = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(secrets.iter().map(|index| &self.secrets[*index].value))
+            .expect("secrets are far smaller than the automaton's limit");
+        Finder { automaton, secrets }
+    }
+
+    fn replace<'a>(
+        &self,
+        finder: &Option<Finder>,
+        text: &'a str,
+        label: fn(&Secret) -> String,
+    ) -> Cow<'a, str> {
+        let Some(finder) = finder.as_ref().filter(|it| it.automaton.is_match(text)) else {
+            return Cow::Borrowed(text);
+        };
+        let mut replaced = String::with_capacity(text.len());
+        finder
+            .automaton
+            .replace_all_with(text, &mut replaced, |found, _, out| {
+                let secret = &self.secrets[finder.secrets[found.pattern()]];
+                out.extend([PLACEHOLDER_START, &label(secret), "]"]);
+                true
+            });
+        Cow::Owned(replaced)
+    }
 }
 
 /// `text` with a placeholder for each secret.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    replace(text, |secret| &secret.placeholder)
+    let registry = REGISTRY.read();
+    registry.replace(&registry.hidden, text, |secret| secret.name.clone())
 }
 
-fn replace(text: &str, placeholder: fn(&Secret) -> &String) -> Cow<'_, str> {
+/// `text` with a placeholder for each configured value. Keys are hashes of this, so it is frozen.
+pub fn mask(text: &str) -> Cow<'_, str> {
     let registry = REGISTRY.read();
-    let Some(finder) = registry.finder.as_ref().filter(|f| f.is_match(text)) else {
-        return Cow::Borrowed(text);
-    };
-    let mut redacted = String::with_capacity(text.len());
-    finder.replace_all_with(text, &mut redacted, |found, _, out| {
-        out.push_str(placeholder(&registry.secrets[found.pattern()]));
-        true
-    });
-    Cow::Owned(redacted)
+    registry.replace(&registry.masked, text, |secret| secret.name.clone())
 }
 
 /// [`redact`], for text that [`restore`] will read. A placeholder that was in the text already is
 /// escaped, or a server could have a secret put into its result by naming it.
 pub fn hide(text: &str) -> Cow<'_, str> {
-    let exact: fn(&Secret) -> &String = |secret| &secret.exact_placeholder;
+    let registry = REGISTRY.read();
+    let label =
+        |secret: &Secret| format!("{}{FINGERPRINT_START}{}", secret.name, secret.fingerprint);
     if !has_placeholder(text) {
-        return replace(text, exact);
+        return registry.replace(&registry.hidden, text, label);
     }
-    Cow::Owned(replace(&text.replace(PLACEHOLDER_START, ESCAPED_START), exact).into_owned())
+    let escaped = text.replace(PLACEHOLDER_START, ESCAPED_START);
+    Cow::Owned(
+        registry
+            .replace(&registry.hidden, &escaped, label)
+            .into_owned(),
+    )
 }
 
-/// Undoes [`hide`], with the latest value of each secret that is still configured.
+/// Undoes [`hide`], for each value that is still configured, under any name. The placeholder of one
+/// that is not stays, for [`missing`] to find. Stores of formats 1 and 2 have no fingerprints, so
+/// their placeholders get the latest value of that name.
 pub fn restore(text: &str) -> Cow<'_, str> {
     if !has_placeholder(text) {
         return Cow::Borrowed(text);
     }
     let registry = REGISTRY.read();
-    let latest_first = registry.secrets.iter().rev();
-    let restored = latest_first.fold(text.to_owned(), |text, secret| {
-        text.replace(&secret.exact_placeholder, &secret.value)
+    let restored = replace_placeholders(text, |name, fingerprint| {
+        let is_it = |secret: &&Secret| match fingerprint {
+            Some("") | None => secret.exact_name == name,
+            Some(fingerprint) => secret.fingerprint == fingerprint,
+        };
+        match registry.secrets.iter().rfind(is_it) {
+            Some(secret) => secret.value.clone(),
+            None => format!(
+                "{PLACEHOLDER_START}{name}{FINGERPRINT_START}{}]",
+                fingerprint.unwrap_or("")
+            ),
+        }
     });
     Cow::Owned(restored.replace(ESCAPED_START, PLACEHOLDER_START))
 }
 
+/// Gives up on the secrets that [`restore`] could not put back, and leaves plain placeholders.
+pub fn forget_missing(text: &str) -> Cow<'_, str> {
+    match has_placeholder(text) {
+        true => replace_placeholders(text, |name, _| format!("{PLACEHOLDER_START}{name}]")).into(),
+        false => text.into(),
+    }
+}
+
+/// The name and fingerprint of the placeholder that `rest` is the rest of, and the text after it.
+fn parse_placeholder(rest: &str) -> Option<(&str, Option<&str>, &str)> {
+    let (inside, after) = rest.split_once(']')?;
+    let is_label = |c: char| c.is_alphanumeric() || "_-.:#".contains(c);
+    if inside.is_empty() || !inside.chars().all(is_label) {
+        return None;
+    }
+    Some(match inside.split_once(FINGERPRINT_START) {
+        Some((name, fingerprint)) => (name, Some(fingerprint), after),
+        None => (inside, None, after),
+    })
+}
+
+fn replace_placeholders(text: &str, with: impl Fn(&str, Option<&str>) -> String) -> String {
+    let mut parts = text.split(PLACEHOLDER_START);
+    let mut replaced = parts.next().unwrap_or_default().to_owned();
+    for rest in parts {
+        match parse_placeholder(rest) {
+            Some((name, fingerprint, after)) => replaced.extend([&with(name, fingerprint), after]),
+            None => replaced.extend([PLACEHOLDER_START, rest]),
+        }
+    }
+    replaced
+}
+
 /// Whether the rest of a secret may follow `text`, which a stream must then hold back.
 pub fn ends_midway(text: &str) -> bool {
-    REGISTRY.read().secrets.iter().any(|secret| {
-        let value = secret.value.as_bytes();
-        (1..value.len()).any(|length| text.as_bytes().ends_with(&value[..length]))
-    })
+    let registry = REGISTRY.read();
+    registry
+        .secrets
+        .iter()
+        .filter(|it| it.reach.hidden)
+        .any(|secret| {
+            let value = secret.value.as_bytes();
+            (1..value.len()).any(|length| text.as_bytes().ends_with(&value[..length]))
+        })
 }
 
 /// Whether [`hide`] would change `text`, or any string in it if it is JSON.
@@ -120,9 +278,9 @@ pub fn needs_hiding(text: &str) -> bool {
     has_placeholder(text)
         || REGISTRY
             .read()
-            .finder
+            .hidden
             .as_ref()
-            .is_some_and(|finder| finder.is_match(text))
+            .is_some_and(|finder| finder.automaton.is_match(text))
 }
 
 pub fn has_placeholder(text: &str) -> bool {
@@ -134,8 +292,8 @@ pub fn missing(value: &serde_json::Value) -> Option<&str> {
     use serde_json::Value;
     fn in_text(text: &str) -> Option<&str> {
         text.split(PLACEHOLDER_START).skip(1).find_map(|rest| {
-            let (name, _) = rest.split_once(']')?.0.split_once(FINGERPRINT_START)?;
-            Some(name.split_once(':').map_or(name, |(name, _)| name))
+            let (name, fingerprint, _) = parse_placeholder(rest)?;
+            fingerprint.and(name.split(':').next())
         })
     }
     match value {

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::naming::name_writes;
 use super::replay::History;
 use super::shared::Host;
 use super::trace::Trace;
@@ -18,7 +19,7 @@ use crate::data::message::Usage;
 use crate::data::tool::Tools;
 use crate::data::ui::{Event, Question, Ui};
 use crate::mcp::OwnConnections;
-use crate::store::{Recorder, RunId};
+use crate::store::{Entry, Recorder, RunId};
 
 /// What `resume --answer` says, and to which question or call.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -41,6 +42,8 @@ pub struct Steering {
     /// `--repeat-writes`, for this run alone.
     pub repeat_writes: bool,
     pub transcript: Option<Arc<Transcript>>,
+    /// What `mcp.failed_turn_writes()` gives.
+    pub failed_turn_writes: Vec<Value>,
     /// Stops the run at once.
     pub cancel: CancellationToken,
     /// Stops the run as soon as nothing is in flight.
@@ -50,7 +53,7 @@ pub struct Steering {
 }
 
 /// What an attempt has done.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Tally {
     pub usage: Usage,
     /// Model and tool calls only.
@@ -58,6 +61,8 @@ pub struct Tally {
     pub live: usize,
     /// Servers that were left out of a list, or could not be reached.
     pub servers_down: Vec<String>,
+    /// The last entry of each write, if there was no journal to take it.
+    pub unjournaled_writes: HashMap<Digest, Entry>,
 }
 
 pub(super) struct Attempt {
@@ -67,6 +72,9 @@ pub(super) struct Attempt {
     pub transcript: Option<Arc<Transcript>>,
     pub trace: Option<Trace>,
     pub repeat_writes: bool,
+    /// It was given an answer, or the word to send a write.
+    pub answers_a_halt: bool,
+    pub failed_turn_writes: Vec<Value>,
     pub connections: OwnConnections,
     cancel: CancellationToken,
     wind_down: CancellationToken,
@@ -109,9 +117,13 @@ impl Host {
 impl Attempt {
     pub fn new(host: &Arc<Host>, setup: Setup) -> Self {
         let steering = setup.steering;
+        let repeat_writes = host.may_repeat_writes(&steering);
+        let confirms = repeat_writes && setup.history.values().any(|record| record.named);
         Self {
             host: Arc::clone(host),
-            repeat_writes: host.may_repeat_writes(&steering),
+            repeat_writes,
+            answers_a_halt: confirms || steering.answer.is_some(),
+            failed_turn_writes: steering.failed_turn_writes,
             ui: steering.ui.unwrap_or_else(|| Arc::clone(&host.ui)),
             journal: setup.journal,
             transcript: steering.transcript,
@@ -121,16 +133,21 @@ impl Attempt {
             wind_down: steering.wind_down,
             halt: OnceLock::new(),
             progress: Mutex::new(Progress {
-                history: History::new(setup.history),
+                history: History::new(setup.history, repeat_writes),
                 answer: steering.answer,
                 ..Progress::default()
             }),
         }
     }
 
-    /// The attempt's result, given its script's.
-    pub fn end<T>(&self, script: &str, result: Result<T>) -> (Result<T>, Tally) {
-        let result = match (result, self.halt.get()) {
+    /// The attempt's result, given its script's and the failures that the script did not handle.
+    pub fn end<T>(
+        &self,
+        script: &str,
+        result: Result<T>,
+        failures: &[Digest],
+    ) -> (Result<T>, Tally) {
+        let mut result = match (result, self.halt.get()) {
             // `--answer` goes to the first halt, so that is the one to name.
             (Err(error), Some(halt)) if error.kind == Kind::Halted && error.data != halt.data => {
                 Err(halt.clone())
@@ -138,6 +155,11 @@ impl Attempt {
             (result, _) => result,
         };
         let mut progress = self.progress.lock();
+        if let Err(error) = &mut result
+            && self.journal.is_some()
+        {
+            name_writes(error, progress.history.writes.to_confirm(), failures);
+        }
         if progress.answer.is_some() {
             let unused = "--answer was not used: the script no longer asks what it halted on";
             self.ui.show(Event::Warning(unused));
@@ -146,6 +168,15 @@ impl Attempt {
             trace.run_ended(script, self.run_id(), result.as_ref().err());
         }
         (result, std::mem::take(&mut progress.tally))
+    }
+
+    pub fn note_servers_down(&self, servers: &[String]) {
+        for server in servers {
+            let down = &mut self.progress.lock().tally.servers_down;
+            if !down.contains(server) {
+                down.push(server.clone());
+            }
+        }
     }
 
     fn run_id(&self) -> Option<RunId> {

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::attempt::{Attempt, Setup, Tally};
+use super::attempt::{Attempt, Setup, Tally, Waiting};
 use super::replay::Keys;
 use super::shared::Host;
 use crate::data::digest::Digest;
-use crate::data::effect::Effect;
+use crate::data::effect::{Effect, Hashes};
 use crate::data::error::{Error, Result};
 use crate::data::ui::Event;
 
@@ -26,8 +26,6 @@ pub struct Branch {
 
 #[derive(Default)]
 pub(super) struct BranchState {
-    /// Empty for the script's body.
-    pub name: String,
     parent: Option<Arc<BranchState>>,
     pub keys: Mutex<Keys>,
     /// Failures that count as handled if the branch goes on.
@@ -48,22 +46,21 @@ impl Branch {
     pub fn fork(&self, items: &[Value]) -> Vec<Self> {
         self.mark_failures_handled();
         let forks = items.iter().map(|item| {
-            let item = Digest::of_json(item);
-            let (name, keys) = self.state.keys.lock().fork(&self.state.name, item);
-            self.attempt.progress.lock().history.open(&name);
-            self.child(name, keys)
+            let keys = self.state.keys.lock().fork(Hashes::of(item));
+            self.attempt.progress.lock().history.open(&keys);
+            self.child(keys)
         });
         forks.collect()
     }
 
     /// The branch for what a server asks during the call with this key.
     pub(super) fn during(&self, key: Digest) -> Self {
-        self.child(format!("{}/{key}", self.state.name), Keys::default())
+        let keys = self.state.keys.lock().during(key);
+        self.child(keys)
     }
 
-    fn child(&self, name: String, keys: Keys) -> Self {
+    fn child(&self, keys: Keys) -> Self {
         let state = BranchState {
-            name,
             parent: Some(Arc::clone(&self.state)),
             keys: Mutex::new(keys),
             failures: Mutex::default(),
@@ -82,8 +79,9 @@ impl Branch {
         }
         let state = &self.state;
         if let Some(parent) = &state.parent {
-            self.attempt.progress.lock().history.close(&state.name);
-            parent.keys.lock().join(&state.keys.lock());
+            let keys = state.keys.lock();
+            self.attempt.progress.lock().history.close(&keys);
+            parent.keys.lock().join(&keys);
             parent.failures.lock().append(&mut state.failures.lock());
         }
     }
@@ -91,16 +89,26 @@ impl Branch {
     /// Ends the attempt with what its script gave.
     pub fn end<T>(&self, script: &str, result: Result<T>) -> (Result<T>, Tally) {
         self.finish(result.is_ok());
-        self.attempt.end(script, result)
+        self.attempt
+            .end(script, result, &self.state.failures.lock())
     }
 
     pub fn print(&self, text: &str) {
         self.attempt.ui.show(Event::Print(text));
     }
 
+    /// Waits for something that is no effect, unless the run must stop first.
+    pub async fn wait(&self, work: impl Future<Output = ()>) -> Result<()> {
+        self.attempt.wait(Waiting::Idle, std::pin::pin!(work)).await
+    }
+
     /// Why the script must stop now, if it must. Cheap, but not for every operation.
     pub fn stopped(&self) -> Option<Error> {
         self.attempt.stopped()
+    }
+
+    pub(super) fn is_root(&self) -> bool {
+        self.state.parent.is_none()
     }
 
     pub(super) fn host(&self) -> &Host {
@@ -110,10 +118,11 @@ impl Branch {
     /// The script has gone on from this branch's failures, so they are replayed from now on.
     pub(super) fn mark_failures_handled(&self) {
         let failures = std::mem::take(&mut *self.state.failures.lock());
-        if let Some(journal) = &self.attempt.journal {
-            failures
-                .into_iter()
-                .for_each(|key| journal.mark_handled(key));
+        for key in failures {
+            self.attempt.progress.lock().history.writes.settle(key);
+            if let Some(journal) = &self.attempt.journal {
+                journal.mark_handled(key);
+            }
         }
     }
 
@@ -127,7 +136,8 @@ impl Branch {
     ) -> Result<T> {
         match &self.attempt.transcript {
             Some(transcript) if self.is_recorded => {
-                Box::pin(transcript.exchange(&self.state.name, effect, work)).await
+                let name = self.state.keys.lock().masked_branch.clone();
+                Box::pin(transcript.exchange(&name, effect, work)).await
             }
             _ => work.await,
         }

@@ -20,6 +20,17 @@ impl Budget {
         Instant::now().checked_add(self.time?)
     }
 
+    /// The flags that set it.
+    pub fn flags(&self) -> Vec<String> {
+        let time = self.time.map(humantime::format_duration);
+        let flags = [
+            self.tokens.map(|tokens| format!("--max-tokens {tokens}")),
+            self.cost.map(|cost| format!("--max-cost {cost}")),
+            time.map(|time| format!("--max-time {}", time.to_string().replace(' ', ""))),
+        ];
+        flags.into_iter().flatten().collect()
+    }
+
     pub(super) fn overspent(&self, spent: Usage) -> Option<Error> {
         let (tokens, cost) = (spent.total_tokens(), spent.cost.unwrap_or(0.0));
         let message = match (self.tokens, self.cost) {

@@ -1,21 +1,17 @@
 //! Acts on the replay rule's verdict, and asks the user when a write needs confirming.
 
-use std::pin::pin;
-use std::time::Duration;
-
 use serde_json::Value;
 
 use super::attempt::{Waiting, awaited};
-use super::replay::{Guard, Situation, Verdict, decide};
+use super::replay::{Guard, Situation, Standing, Verdict, decide};
+use super::standstill::Standstill;
 use super::step::Step;
+use crate::data::digest::Digest;
 use crate::data::effect::{Record, State, describe, json_of, read_recorded};
 use crate::data::error::{Error, Result};
+use crate::data::secret;
 use crate::data::tool::ToolResult;
 use crate::data::ui::{Question, yes_or_no};
-
-const LOOK_AGAIN: Duration = Duration::from_millis(2);
-/// After this many looks with no branch moving, they are all waiting for each other.
-const LOOKS_AT_A_STANDSTILL: u32 = 200;
 
 pub(super) enum Course {
     Replay(Record),
@@ -25,94 +21,70 @@ pub(super) enum Course {
 }
 
 pub(super) async fn course(step: &mut Step<'_>) -> Result<Course> {
-    let consent =
-        step.branch.attempt.repeat_writes && !step.repeated || answers_what_suspended(step);
-    let mut standstill = (0, 0);
+    let mut standstill = Standstill::default();
     loop {
-        let passed_over = match verdict(step, consent) {
-            Verdict::Replay => {
-                return Ok(step.record.take().map_or(Course::Live, Course::Replay));
-            }
-            Verdict::Live => {
-                step.repeated |= step
-                    .record
-                    .as_ref()
-                    .is_some_and(|sent| sent.write.is_some());
-                return Ok(Course::Live);
-            }
+        let passed_over = match verdict(step) {
+            Verdict::Replay => return Ok(step.record.take().map_or(Course::Live, Course::Replay)),
+            Verdict::Live => return Ok(Course::Live),
             Verdict::StartOver => return Err(stateful_halt(step)),
+            Verdict::SecretIsGone => return Err(secret_halt(step)),
             Verdict::InDoubt => None,
             Verdict::Changed(earlier) => Some(earlier),
-            Verdict::Wait(earlier) if stands_still(step, &mut standstill) => Some(earlier),
-            Verdict::Wait(_) => {
-                step.branch.attempt.may_start()?;
-                step.branch
-                    .attempt
-                    .wait(Waiting::Idle, pin!(tokio::time::sleep(LOOK_AGAIN)))
-                    .await?;
-                continue;
+            Verdict::Wait(earlier) => {
+                match Box::pin(standstill.is_reached(&step.branch.attempt)).await? {
+                    true => Some(earlier),
+                    false => continue,
+                }
             }
         };
         return Box::pin(ask_to_send(step, passed_over)).await;
     }
 }
 
-fn verdict(step: &Step, consent: bool) -> Verdict {
-    let progress = step.branch.attempt.progress.lock();
-    let connection_is_behind = step.operation.server().is_some_and(|server| {
-        progress.replayed_servers.contains(server)
-            && step
-                .branch
-                .attempt
-                .host
-                .pool
-                .server(server)
-                .is_ok_and(|server| server.stateful)
-    });
+fn verdict(step: &Step) -> Verdict {
+    let (attempt, record) = (&step.branch.attempt, step.record.as_ref());
+    let progress = attempt.progress.lock();
+    let is_stateful = |name| attempt.host.pool.server(name).is_ok_and(|it| it.stateful);
+    let is_unsent_write = step.operation.is_write() && record.is_none_or(|r| r.write.is_none());
+    let answered = progress.answer.as_ref().map(|answer| answer.to);
     decide(Situation {
         class: step.operation.class,
-        record: step.record.as_ref(),
-        guard: match step.operation.is_write()
-            && step.record.as_ref().is_none_or(|r| r.write.is_none())
-        {
-            true => progress.history.guard(&step.branch.state.name),
+        record,
+        guard: match is_unsent_write {
+            true => progress.history.guard(&step.name.branch),
             false => Guard::Clear,
         },
-        connection_is_behind,
-        consent,
+        connection_is_behind: (step.operation.server())
+            .is_some_and(|name| progress.replayed_servers.contains(name) && is_stateful(name)),
+        is_answered: answered.is_some() && answered == record.and_then(question_of_server),
+        keeps_its_path: attempt.answers_a_halt,
+        secret_is_gone: record.is_some_and(|record| secret::missing(&record.result).is_some()),
     })
 }
 
-fn stands_still(step: &Step, (position, looks): &mut (u32, u32)) -> bool {
-    let progress = step.branch.attempt.progress.lock();
-    let moving = progress.in_flight > 0 || progress.position != *position;
-    (*position, *looks) = (progress.position, if moving { 0 } else { *looks + 1 });
-    *looks > LOOKS_AT_A_STANDSTILL
-}
-
-/// To answer a server's question is to ask for the call that put it.
-fn answers_what_suspended(step: &Step) -> bool {
-    let suspended = step
-        .record
-        .as_ref()
-        .filter(|record| record.state == State::Suspended);
-    suspended.is_some_and(|record| {
-        let progress = step.branch.attempt.progress.lock();
-        let answered = progress.answer.as_ref().map(|answer| answer.to);
-        answered.is_some() && answered == awaited(&record.result["data"])
-    })
+/// The key of the question that the call was given up for.
+fn question_of_server(record: &Record) -> Option<Digest> {
+    awaited(&record.result["data"]).filter(|_| record.state == State::Suspended)
 }
 
 async fn ask_to_send(step: &Step<'_>, passed_over: Option<Value>) -> Result<Course> {
-    if let Some(text) = step.branch.attempt.take_answer(step.key) {
+    let attempt = &step.branch.attempt;
+    if let Some(text) = attempt.take_answer(step.key) {
+        attempt.progress.lock().history.writes.settle(step.key);
         return Ok(Course::Supplied(json_of(&ToolResult::from_text(&text))));
     }
-    step.branch.attempt.may_start()?;
-    let call = step.describe();
-    let failure = step
-        .record
-        .as_ref()
-        .and_then(|record| read_recorded::<Error>(record.result.clone()).ok());
+    let (standing, again) = match passed_over {
+        Some(_) => (Standing::New, ""),
+        None => (Standing::InDoubt, " again"),
+    };
+    let request = step.request.value();
+    let call = describe(&request);
+    // Before `may_start`, so that another branch's halt lists this write too.
+    (attempt.progress.lock().history.writes).hold(step.key, standing, request);
+    attempt.may_start()?;
+
+    let record = step.record.as_ref();
+    let failure = record.and_then(|record| read_recorded::<Error>(record.result.clone()).ok());
     let doubt = match (&passed_over, &failure) {
         (Some(earlier), _) => format!(
             "the write {call} is new, and an earlier attempt sent {}, which this one has passed over",
@@ -123,29 +95,28 @@ async fn ask_to_send(step: &Step<'_>, passed_over: Option<Value>) -> Result<Cour
             format!("the write {call} is in doubt: it was sent, and no result came back")
         }
     };
-    let again = if passed_over.is_some() { "" } else { " again" };
     let question = format!("{doubt}. Send it{again}?");
-    let answer = step
-        .branch
-        .attempt
-        .wait(
-            Waiting::Idle,
-            step.branch.attempt.ui.ask(Question::Confirm(&question)),
-        )
-        .await?;
+    let asking = attempt.ui.ask(Question::Confirm(&question));
+    let answer = attempt.wait(Waiting::Idle, asking).await?;
     if answer.as_deref().and_then(yes_or_no) == Some(true) {
         return Ok(Course::Live);
     }
-    let question_of_server =
-        failure.filter(|cause| cause.data.as_ref().and_then(awaited).is_some());
-    Err(question_of_server.unwrap_or_else(|| {
-        step.branch.attempt.halt(doubt, Some(step.key), |resume| {
-            format!(
-                "`{resume} --repeat-writes` sends it{again}; \
-                 `{resume} --answer TEXT` goes on with TEXT as its result"
-            )
-        })
-    }))
+    let awaits_answer = record.and_then(question_of_server).is_some() && !attempt.repeat_writes;
+    if let Some(halt) = failure.filter(|_| awaits_answer) {
+        return Err(halt);
+    }
+    let mut halt = attempt.halt(doubt, Some(step.key), |resume| {
+        let why = match attempt.repeat_writes {
+            true => "--repeat-writes covers only the writes that the last halt named. Now ",
+            false => "",
+        };
+        format!(
+            "{why}`{resume} --repeat-writes` sends it{again}; \
+             `{resume} --answer TEXT` goes on with TEXT as its result"
+        )
+    });
+    halt.named_writes.push(step.key);
+    Err(halt)
 }
 
 fn stateful_halt(step: &Step) -> Error {
@@ -157,4 +128,13 @@ fn stateful_halt(step: &Step) -> Error {
     step.branch.attempt.halt(message, None, |resume| {
         format!("`{resume} --fresh` starts over, and makes every call again")
     })
+}
+
+fn secret_halt(step: &Step) -> Error {
+    let name = step
+        .record
+        .as_ref()
+        .and_then(|record| secret::missing(&record.result));
+    let what = format!("the result of {}", step.describe());
+    Error::secret_is_gone(name.unwrap_or_default(), &what)
 }

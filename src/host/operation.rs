@@ -62,6 +62,10 @@ impl<'a> Operation<'a> {
         matches!(self.class, Some(Class::Write | Class::RepeatableWrite))
     }
 
+    pub fn is_to_model(&self) -> bool {
+        matches!(self.service, Some(Service::Model(_)))
+    }
+
     pub fn server(&self) -> Option<&'a str> {
         match self.service {
             Some(Service::Server(server)) => Some(server),

@@ -53,7 +53,7 @@ where
     let mut replayed = false;
     let result = {
         let journaled = pin!(async {
-            let mut step = Step::new(branch, &operation);
+            let mut step = Step::begin(branch, &operation).await?;
             loop {
                 match consent::course(&mut step).await? {
                     Course::Replay(record) => {
@@ -88,6 +88,9 @@ fn replay<T: DeserializeOwned>(step: &Step, record: Record) -> Result<T> {
         let mut progress = step.branch.attempt.progress.lock();
         progress.replayed_servers.insert(server.to_owned());
     }
+    if let Some(identity) = &record.identity {
+        step.note_outage(&identity.servers_down, record.write.is_some());
+    }
     let error = (record.state != State::Done).then(|| record.result.clone());
     let error: Option<Error> = error.map(read_recorded).transpose()?;
     step.report(|| record.result.clone(), error.as_ref(), true);
@@ -96,10 +99,14 @@ fn replay<T: DeserializeOwned>(step: &Step, record: Record) -> Result<T> {
         Some(error) if record.state == State::Handled => Err(error),
         Some(error) => {
             step.branch.state.failures.lock().push(step.key);
-            Err(error.with_hint(
-                "this is the tool's earlier answer, since a write is not sent twice; \
+            // It is held already, unless it was recorded as a read.
+            let writes = &mut step.branch.attempt.progress.lock().history.writes;
+            writes.note(step.key, record.state, || step.request.value());
+            Err(error.with_hint(format!(
+                "this is the earlier answer to {}, since a write is not sent twice; \
                  --repeat-writes sends it again",
-            ))
+                step.describe()
+            )))
         }
     }
 }

@@ -4,14 +4,15 @@ use std::pin::pin;
 
 use serde::Serialize;
 
-use super::approval;
 use super::attempt::{Attempt, Waiting};
+use super::breaker::DOUBTS_IN_A_ROW;
 use super::operation::Service;
 use super::retry::Retries;
 use super::step::Step;
+use super::{approval, outage};
 use crate::data::digest::Digest;
 use crate::data::effect::{Json, State, timestamp};
-use crate::data::error::Result;
+use crate::data::error::{Error, Result};
 use crate::data::message::Usage;
 use crate::data::tool::Class;
 use crate::data::ui::Event;
@@ -71,6 +72,14 @@ where
         let json = result.as_ref().map_or_else(Json::of, Json::of);
         step.report(|| json.value(), error, false);
         let wrote = sent_before || operation.is_write() && may_have_run;
+        if state != State::Sent {
+            let down = outage::servers_down(&branch.host().pool, operation.effect, error);
+            step.note_outage(&down, wrote);
+            step.name.identity.servers_down = down;
+        }
+        if operation.class == Some(Class::Write) {
+            note_write(step, state, wrote, may_have_run);
+        }
         let entry = step.entry(state, wrote, json);
         step.record = (state == State::Sent).then(|| entry.to_record());
         step.save(entry).await?;
@@ -104,6 +113,12 @@ where
             attempt.may_start()?;
             if let Service::Model(_) = service {
                 host.drained().map_or(Ok(()), Err)?;
+            }
+            if let Service::Server(server) = service
+                && step.operation.class == Some(Class::Write)
+                && !host.breaker.admits(server)
+            {
+                return Err(withheld(step, server));
             }
             let error = match self.once(step).await? {
                 Ok(value) => {
@@ -151,4 +166,28 @@ where
         attempt.progress.lock().tally.usage += usage;
         Ok(result)
     }
+}
+
+fn note_write(step: &Step, state: State, wrote: bool, may_have_run: bool) {
+    let attempt = &step.branch.attempt;
+    let writes = &mut attempt.progress.lock().history.writes;
+    match wrote {
+        true => writes.note(step.key, state, || step.request.value()),
+        false => writes.settle(step.key),
+    }
+    match (step.operation.server(), state) {
+        (Some(server), State::Sent) => attempt.host.breaker.note_doubt(server),
+        (Some(server), _) if may_have_run => attempt.host.breaker.note_answer(server),
+        _ => {}
+    }
+}
+
+fn withheld(step: &Step, server: &str) -> Error {
+    let message = format!(
+        "the write {} was not sent: the last {DOUBTS_IN_A_ROW} writes to `{server}` fell into doubt",
+        step.describe()
+    );
+    step.branch.attempt.halt(message, None, |resume| {
+        format!("once the server answers again, `{resume}` goes on")
+    })
 }

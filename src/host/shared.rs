@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::breaker::Breaker;
 use super::budget::Budget;
 use super::throttle::Throttle;
 use super::trace::Exporter;
@@ -53,6 +54,8 @@ pub struct Host {
     pub(super) approving: tokio::sync::Mutex<()>,
     pub(super) model_throttle: Throttle,
     pub(super) tool_throttle: Throttle,
+    pub(super) breaker: Breaker,
+    warnings_shown: Mutex<HashSet<String>>,
     pub(super) exporter: Option<Exporter>,
     /// Set once, so that every run names the same figure.
     overspent: OnceLock<Error>,
@@ -71,13 +74,15 @@ impl Host {
         if let Some(prompt) = config.system_prompt {
             vars.entry("system_prompt").or_insert(prompt.into());
         }
+        let vars = Value::from(vars);
+        Error::if_secret_is_gone(&vars)?;
         let host = Self {
             pool: mcp::Pool::new(config.servers, Arc::clone(&ui)),
             models: llm::Clients::new(config.models),
             store,
             exporter: Exporter::from_environment(&ui)?,
             ui,
-            vars: Arc::new(vars.into()),
+            vars: Arc::new(vars),
             spent: Mutex::default(),
             spent_elsewhere: Mutex::default(),
             deadline: settings.budget.deadline(),
@@ -87,6 +92,8 @@ impl Host {
             approving: tokio::sync::Mutex::default(),
             model_throttle: Throttle::default(),
             tool_throttle: Throttle::default(),
+            breaker: Breaker::default(),
+            warnings_shown: Mutex::default(),
             overspent: OnceLock::new(),
             drain_reason: OnceLock::new(),
             draining: CancellationToken::new(),
@@ -154,6 +161,13 @@ impl Host {
             .check_priced(&*self.models.get(Some(name))?)?;
         *self.chosen_model.lock() = Some(name.to_owned());
         Ok(())
+    }
+
+    /// For what every row of a batch would say.
+    pub(super) fn warn_once(&self, warning: String) {
+        if self.warnings_shown.lock().insert(warning.clone()) {
+            self.ui.show(Event::Warning(&warning));
+        }
     }
 
     /// Withdraws every "always for this chat".

@@ -4,10 +4,13 @@ use serde_json::Value;
 
 use super::branch::Branch;
 use super::operation::Operation;
+use super::replay::{Claim, Request};
+use super::standstill::Standstill;
 use crate::data::digest::Digest;
 use crate::data::effect::{Json, Record, State, describe, timestamp};
 use crate::data::error::{Error, Result};
 use crate::data::message::Usage;
+use crate::data::secret;
 use crate::data::tool::Class;
 use crate::store::Entry;
 
@@ -17,11 +20,10 @@ pub(super) struct Step<'a> {
     pub branch: &'a Branch,
     pub operation: &'a Operation<'a>,
     pub key: Digest,
+    pub name: Request,
     pub request: Json,
     /// What an earlier attempt recorded, or this one's record of a write that is now in doubt.
     pub record: Option<Record>,
-    /// `--repeat-writes` sends a call again once, not for as long as it keeps timing out.
-    pub repeated: bool,
     pub started: i64,
     /// What its tries have cost.
     pub usage: Usage,
@@ -29,33 +31,76 @@ pub(super) struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    /// Gives the effect its key, and finds its record.
-    pub fn new(branch: &'a Branch, operation: &'a Operation<'a>) -> Self {
+    /// Finds the effect's key and record.
+    pub async fn begin(branch: &'a Branch, operation: &'a Operation<'a>) -> Result<Self> {
         branch.mark_failures_handled();
-        let (request, digest) = operation.effect.request();
-        let state = &branch.state;
-        let key = state.keys.lock().key(&state.name, digest, operation.class);
-        let mut progress = branch.attempt.progress.lock();
-        progress.position += 1;
-        let record = progress.history.take(key);
-        if let (Some(journal), Some(_)) = (&branch.attempt.journal, &record) {
-            journal.mark_seen(key, progress.position);
+        let (attempt, keys) = (&branch.attempt, &branch.state.keys);
+        let (request, hashes) = operation.effect.request();
+        let name = keys
+            .lock()
+            .request(hashes, operation.class, operation.server());
+        let mut standstill = Standstill::default();
+        let claimed = loop {
+            let claimed = attempt.progress.lock().history.claim(
+                &Claim {
+                    request: &name,
+                    is_to_model: operation.is_to_model(),
+                    holds_secret: &|| secret::needs_hiding(request.text()),
+                    is_configured: &|server| attempt.host.pool.names().contains(&server),
+                },
+                &mut keys.lock(),
+            );
+            if let Some(claimed) = claimed {
+                break claimed;
+            }
+            if Box::pin(standstill.is_reached(attempt)).await? {
+                attempt.progress.lock().history.take_any_reply();
+            }
+        };
+        let position = {
+            let mut progress = attempt.progress.lock();
+            progress.position += 1;
+            progress.position
+        };
+        if let (Some(journal), Some(record)) = (&attempt.journal, &claimed.record) {
+            journal.mark_seen(claimed.key, position);
+            if let Some(identity) = claimed.moved {
+                journal.mark_moved(claimed.key, name.branch.clone(), identity);
+            }
+            let earlier = record.found_by().and_then(|it| it.server.clone());
+            if let (Some(earlier), Some(now)) = (earlier, operation.server())
+                && earlier != now
+            {
+                attempt.host.warn_once(format!(
+                    "the server `{earlier}` is no longer configured, so its recorded calls count as \
+                     calls to `{now}`, and are not sent again"
+                ));
+            }
         }
-        Self {
+        Ok(Self {
             branch,
             operation,
-            key,
+            key: claimed.key,
+            name,
             request,
-            record,
-            repeated: false,
+            record: claimed.record,
             started: timestamp(),
             usage: Usage::default(),
-            position: progress.position,
-        }
+            position,
+        })
     }
 
     pub fn describe(&self) -> String {
         describe(&self.request.value())
+    }
+
+    /// Notes that the result is owed to these servers' being down. A write then never reached its
+    /// server, so the reads after it are stale once it does.
+    pub fn note_outage(&self, servers: &[String], wrote: bool) {
+        self.branch.attempt.note_servers_down(servers);
+        if !servers.is_empty() && self.operation.is_write() && !wrote {
+            self.branch.state.keys.lock().forget_write(self.key);
+        }
     }
 
     /// Counts the effect and ends its span.
@@ -75,7 +120,8 @@ impl<'a> Step<'a> {
     pub fn entry(&self, state: State, wrote: bool, result: Json) -> Entry {
         Entry {
             key: self.key,
-            branch: self.branch.state.name.clone(),
+            branch: self.name.branch.clone(),
+            identity: Some(self.name.identity.clone()),
             state,
             wrote,
             usage: self.usage,
@@ -88,7 +134,11 @@ impl<'a> Step<'a> {
     }
 
     pub async fn save(&self, entry: Entry) -> Result<()> {
-        let Some(journal) = &self.branch.attempt.journal else {
+        let attempt = &self.branch.attempt;
+        let Some(journal) = &attempt.journal else {
+            let writes = &mut attempt.progress.lock().tally.unjournaled_writes;
+            writes.remove(&entry.key);
+            writes.extend(entry.wrote.then_some((entry.key, entry)));
             return Ok(());
         };
         // A read may be sent again, and is committed no later than what follows it. Waiting for a

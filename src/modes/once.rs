@@ -10,7 +10,7 @@ use super::recording::{Recorder, Situation};
 use crate::data::error::{Kind, Result};
 use crate::data::message::Attachment;
 use crate::data::ui::{Event, Ui};
-use crate::host::Host;
+use crate::host::{Host, Steering};
 use crate::run::{Job, JobKind, Outcome, Session, Start};
 use crate::script::{LiveScript, Script};
 use crate::store::RunId;
@@ -49,6 +49,13 @@ impl Once {
             input: self.input,
             attachments: self.attachments,
             state: Some(state),
+            steering: Steering {
+                failed_turn_writes: match self.session {
+                    Session::New => Vec::new(),
+                    _ => job.failed_turn_writes().await?,
+                },
+                ..Steering::default()
+            },
             ..Start::default()
         };
         attended.run(script, start).await.map(|(code, _)| code)
@@ -65,6 +72,7 @@ impl Once {
             terminal: &self.terminal,
             record: self.record.as_ref(),
         };
+        let failed_turn_writes = job.failed_turn_writes().await?;
         let mut again = None;
         loop {
             let script = live.current();
@@ -73,6 +81,10 @@ impl Once {
                 attachments: self.attachments.clone(),
                 state: Some(state.clone()),
                 again: again.filter(|_| !fresh),
+                steering: Steering {
+                    failed_turn_writes: failed_turn_writes.clone(),
+                    ..Steering::default()
+                },
                 ..Start::default()
             };
             let wind_down = start.steering.wind_down.clone();
@@ -155,6 +167,14 @@ impl Attended<'_> {
         if let Some(recorder) = recorder {
             self.terminal
                 .show(Event::Notice(&recorder.save(&outcome.value)?));
+        }
+        if let (Ok(_), Some(run), [_, ..]) =
+            (&outcome.value, outcome.run, &outcome.servers_down[..])
+        {
+            self.terminal.show(Event::Notice(&format!(
+                "This ran without {}. Once that is back, `mcp-run resume {run}` redoes what depended on it.",
+                outcome.servers_down.join(", ")
+            )));
         }
         if is_repeat {
             let Outcome { replayed, live, .. } = outcome;

@@ -44,6 +44,8 @@ pub struct Situation {
     #[serde(default, skip_serializing_if = "Value::is_null")]
     pub state: Value,
     pub vars: Value,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failed_turn_writes: Vec<Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +66,7 @@ impl Situation {
             attachments: start.attachments.clone(),
             state: start.state.clone().unwrap_or_default(),
             vars: vars.clone(),
+            failed_turn_writes: start.steering.failed_turn_writes.clone(),
         }
     }
 
@@ -74,6 +77,7 @@ impl Situation {
             state: Some(self.state),
             steering: Steering {
                 transcript: Some(transcript),
+                failed_turn_writes: self.failed_turn_writes,
                 ..Steering::default()
             },
             ..Start::default()
@@ -182,6 +186,7 @@ impl Recorder {
             effects,
             ending: Ending::of(value),
         });
+        secret::rewrite(&mut json, secret::mask);
         secret::rewrite(&mut json, secret::redact);
         let failed = || format!("cannot write {name}");
         self.draft

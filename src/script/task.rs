@@ -17,6 +17,7 @@ use super::values::{self, nesting};
 use super::{allocator, fiber, limits};
 use crate::data::error::{Error, Kind, Result};
 use crate::host::Branch;
+use crate::system::output;
 
 const OPERATIONS_BETWEEN_CLOCK_READS: u64 = 64;
 /// How long a script computes before other runs, and Ctrl-C, get their turn.
@@ -230,9 +231,14 @@ impl Task {
     }
 
     pub fn print(&self, text: &str) {
-        match &self.sandbox {
-            Some(sandbox) => sandbox.print(text),
-            None => self.branch.print(text),
+        if let Some(sandbox) = &self.sandbox {
+            return sandbox.print(text);
         }
+        if let Some(caught_up) = output::backlog()
+            && let Err(error) = self.suspend(pin!(self.branch.wait(caught_up))).flatten()
+        {
+            return self.abort(error);
+        }
+        self.branch.print(text);
     }
 }

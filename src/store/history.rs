@@ -122,14 +122,8 @@ impl Store {
             .await
     }
 
-    /// A batch, and the first of its rows that are not done.
-    pub async fn batch(&self, job: JobId) -> Result<Option<(RunSummary, Vec<StoredRun>)>> {
-        self.read(move |reader| {
-            let undone = "WHERE job = ? AND status <> 'done'
-                          ORDER BY status <> 'halted', runs.id LIMIT 1000";
-            Ok(reader.batch(job)?.zip(Some(reader.runs(undone, job)?)))
-        })
-        .await
+    pub async fn batch(&self, job: JobId) -> Result<Option<RunSummary>> {
+        self.read(move |reader| reader.batch(job)).await
     }
 
     /// How a batch was last started.

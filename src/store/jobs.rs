@@ -1,11 +1,14 @@
 //! Jobs, and the state that chats keep in them.
 
+use std::path::{Path, PathBuf};
+
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::pieces::pack_with_paths;
 use super::{JobId, Lock, Store, pack, prune, unpack};
-use crate::data::effect::timestamp;
+use crate::data::effect::{Json, timestamp};
 use crate::data::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,6 +36,13 @@ pub struct Origin {
     pub chosen_model: Option<String>,
 }
 
+impl Origin {
+    fn script_path(&self) -> PathBuf {
+        let path = Path::new(&self.folder).join(&self.script);
+        path.canonicalize().unwrap_or(path)
+    }
+}
+
 #[derive(Clone)]
 pub enum WhichJob {
     New(JobKind),
@@ -57,7 +67,7 @@ impl Store {
                 return Ok(None);
             };
             let origin = origin
-                .map(|origin| pack(connection, id, &origin))
+                .map(|origin| pack_with_paths(connection, id, &Json::of(&origin), ""))
                 .transpose()?;
             let sql = "UPDATE jobs SET origin = coalesce(?, origin), touched = ? WHERE id = ?";
             connection
@@ -98,17 +108,41 @@ impl Store {
             .await
     }
 
-    /// The job that saved a script's state last.
-    pub async fn last_chat(&self) -> Result<Option<JobId>> {
-        self.with(|connection| {
-            let sql = "SELECT id FROM jobs
+    /// The chat that `--continue` takes up: the last that saved a state, or whose first turn wrote
+    /// and failed. One of the latter, or a named one, counts only if it is of `origin`'s script.
+    pub async fn last_chat(&self, origin: Origin) -> Result<Option<JobId>> {
+        self.with(move |connection| {
+            let sql = "SELECT id, name IS NULL AND state IS NOT NULL FROM jobs
                        WHERE kind = 'chat' AND state IS NOT NULL
                           OR kind = 'once' AND state <> '{}'
-                       ORDER BY touched DESC, id DESC LIMIT 1";
-            Ok(connection.query_row(sql, [], |row| row.get(0)).optional()?)
+                          OR kind IN ('chat', 'once') AND state IS NULL AND EXISTS
+                             (SELECT 1 FROM runs JOIN effects ON run = runs.id
+                              WHERE job = jobs.id AND wrote)
+                       ORDER BY touched DESC, id DESC";
+            let mut select = connection.prepare(sql)?;
+            let script = origin.script_path();
+            for chat in select.query_map([], |row| row.try_into())? {
+                let (job, suits_any_script): (JobId, bool) = chat?;
+                if suits_any_script || last_script(connection, job)?.as_ref() == Some(&script) {
+                    return Ok(Some(job));
+                }
+            }
+            Ok(None)
         })
         .await
     }
+}
+
+fn last_script(connection: &Connection, job: JobId) -> Result<Option<PathBuf>> {
+    let sql = "SELECT inputs FROM runs WHERE job = ? ORDER BY id DESC LIMIT 1";
+    let inputs: Option<String> = connection
+        .query_row(sql, [job], |row| row.get(0))
+        .optional()?;
+    let inputs = inputs
+        .map(|packed| unpack(connection, &packed))
+        .transpose()?;
+    let origin = inputs.and_then(|inputs| Origin::deserialize(&inputs["origin"]).ok());
+    Ok(origin.map(|origin| origin.script_path()))
 }
 
 fn find_or_add(connection: &Connection, which: &WhichJob) -> Result<JobId> {

@@ -9,11 +9,12 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::pieces::{pack_json, pack_shared};
+use super::pieces::{pack_json, pack_shared, pack_with_paths};
+pub(super) use super::records::history;
 use super::writer::{Durability, OpenRun};
-use super::{JobId, Origin, RunId, Store, jobs, pack, unpack};
+use super::{JobId, Origin, RunId, Store, jobs, pack};
 use crate::data::digest::Digest;
-use crate::data::effect::{Json, Record, State, json_of, timestamp};
+use crate::data::effect::{Identity, Json, Record, State, json_of, timestamp};
 use crate::data::error::{Kind, Result};
 use crate::data::message::{Attachment, Usage};
 use crate::data::secret;
@@ -46,6 +47,8 @@ pub struct RunInputs {
     /// `None` for a run that leaves no state behind.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub failed_turn_writes: Vec<Value>,
     /// `None` for a row, which shares its batch's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
@@ -73,6 +76,8 @@ pub struct Entry {
     pub started: i64,
     pub elapsed: i64,
     pub usage: Usage,
+    #[serde(default)]
+    pub identity: Option<Identity>,
 }
 
 impl Entry {
@@ -83,6 +88,8 @@ impl Entry {
             state: self.state,
             write: self.wrote.then(|| self.request.value()),
             result: self.result.value(),
+            identity: self.identity.clone(),
+            named: false,
         }
     }
 }
@@ -100,6 +107,10 @@ pub trait Recorder: Send + Sync {
 
     /// Notes that the script went on from a failure.
     fn mark_handled(&self, key: Digest);
+
+    /// Notes where a record was found, so that the next attempt gives it to the same effect. Without
+    /// this it is still found, though identical model calls may swap their replies.
+    fn mark_moved(&self, _key: Digest, _branch: String, _identity: Identity) {}
 }
 
 #[derive(Clone)]
@@ -138,7 +149,7 @@ impl Store {
 }
 
 fn begin(connection: &Connection, new: NewRun) -> Result<(RunId, u32, HashMap<Digest, Record>)> {
-    let inputs = pack_json(connection, new.job, &new.inputs)?;
+    let inputs = pack_with_paths(connection, new.job, &new.inputs, "/origin")?;
     let (row_key, version) = new.row.unzip();
     let Some(run) = new.again else {
         let sql = "INSERT INTO runs (job, row_key, version, inputs, status, attempt, started)
@@ -150,6 +161,7 @@ fn begin(connection: &Connection, new: NewRun) -> Result<(RunId, u32, HashMap<Di
             HashMap::new(),
         ));
     };
+    let history = history(connection, run)?;
     let sql = "UPDATE runs SET version = coalesce(?, version), inputs = ?, status = 'running',
                    value = NULL, error = NULL, attempt = attempt + 1, started = ?, ended = NULL,
                    away = NULL
@@ -158,29 +170,7 @@ fn begin(connection: &Connection, new: NewRun) -> Result<(RunId, u32, HashMap<Di
     let attempt = connection
         .prepare_cached(sql)?
         .query_row(values, |row| row.get(0))?;
-    Ok((run, attempt, history(connection, run)?))
-}
-
-pub(super) fn history(connection: &Connection, run: RunId) -> Result<HashMap<Digest, Record>> {
-    let sql = "SELECT key, branch, state, iif(wrote, request, NULL), result FROM effects
-               WHERE run = ?";
-    let mut select = connection.prepare_cached(sql)?;
-    let records = select.query_and_then([run], |row| {
-        let (key, branch, state, write, result): (_, _, _, Option<String>, String) =
-            row.try_into()?;
-        let write = write.map(|write| unpack(connection, &write)).transpose()?;
-        let result = unpack(connection, &result)?;
-        Ok((
-            key,
-            Record {
-                branch,
-                state,
-                write,
-                result,
-            },
-        ))
-    });
-    records?.collect()
+    Ok((run, attempt, history))
 }
 
 impl Recorder for Journal {
@@ -203,11 +193,11 @@ impl Recorder for Journal {
         let work = move |connection: &Connection| {
             let sql =
                 "INSERT INTO effects (run, key, branch, state, wrote, request, result, attempt,
-                           seen, position, started, elapsed, tokens, cost)
-                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13)
+                           seen, position, started, elapsed, tokens, cost, identity)
+                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
                        ON CONFLICT DO UPDATE SET state = ?4, wrote = ?5, result = ?7, attempt = ?8,
                            seen = ?8, position = ?9, started = ?10, elapsed = ?11, tokens = ?12,
-                           cost = ?13";
+                           cost = ?13, identity = ?14, branch = ?3, request = ?6";
             connection.prepare_cached(sql)?.execute(params![
                 run,
                 entry.key,
@@ -222,6 +212,7 @@ impl Recorder for Journal {
                 entry.elapsed,
                 u32::try_from(entry.usage.total_tokens()).unwrap_or(u32::MAX),
                 entry.usage.cost,
+                entry.identity,
             ])?;
             Ok(())
         };
@@ -238,6 +229,16 @@ impl Recorder for Journal {
         }));
     }
 
+    fn mark_moved(&self, key: Digest, branch: String, identity: Identity) {
+        let run = self.run;
+        let sql = "UPDATE effects SET branch = ?, identity = ? WHERE run = ? AND key = ?";
+        drop(self.store.with(move |connection| {
+            Ok(connection
+                .prepare_cached(sql)?
+                .execute(params![branch, identity, run, key])?)
+        }));
+    }
+
     fn mark_handled(&self, key: Digest) {
         let run = self.run;
         let sql = "UPDATE effects SET state = 'handled' WHERE run = ? AND key = ?";
@@ -248,6 +249,14 @@ impl Recorder for Journal {
 }
 
 impl Journal {
+    /// Notes that a server was down, so that a batch does not reuse the row's value. Call it before
+    /// `finish`.
+    pub async fn mark_degraded(&self) -> Result<()> {
+        let (run, sql) = (self.run, "UPDATE runs SET version = NULL WHERE id = ?");
+        let mark = move |connection: &Connection| Ok(connection.execute(sql, [run]).map(drop)?);
+        self.store.with(mark).await
+    }
+
     /// Ends the attempt. `state` becomes the job's, unless a later turn has finished meanwhile.
     pub async fn finish(&self, outcome: &Result<Value>, state: Option<Value>) -> Result<()> {
         let Self { job, run, .. } = *self;

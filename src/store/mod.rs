@@ -11,6 +11,7 @@ mod memory;
 mod open;
 mod pieces;
 mod prune;
+mod records;
 mod writer;
 
 use std::path::PathBuf;

@@ -53,11 +53,38 @@ pub fn forget_shared() {
 }
 
 pub fn pack_json(connection: &Connection, job: JobId, json: &Json) -> Result<String> {
+    pack_except(connection, job, json, &[])
+}
+
+/// [`pack_json`], for JSON that has an `Origin` at that pointer. Its paths are stored as they are,
+/// since `resume` needs them to find the configuration that has the secrets.
+pub fn pack_with_paths(
+    connection: &Connection,
+    job: JobId,
+    json: &Json,
+    origin: &str,
+) -> Result<String> {
+    let paths = ["script", "folder"].map(|field| format!("{origin}/{field}"));
+    pack_except(connection, job, json, &paths)
+}
+
+fn pack_except(
+    connection: &Connection,
+    job: JobId,
+    json: &Json,
+    shown: &[String],
+) -> Result<String> {
     let mut json = Cow::Borrowed(json);
     // String by string, since a secret may also look like a number or a piece of syntax.
     if secret::needs_hiding(json.text()) {
         let mut value = parse(json.text())?;
+        let kept = Vec::from_iter(shown.iter().map(|at| value.pointer(at).cloned()));
         secret::rewrite(&mut value, secret::hide);
+        for (at, kept) in shown.iter().zip(kept) {
+            if let (Some(field), Some(kept)) = (value.pointer_mut(at), kept) {
+                *field = kept;
+            }
+        }
         json = Cow::Owned(Json::of(&value));
     }
     if json.text().len() < LONG_STRING {

@@ -63,13 +63,7 @@ impl Order {
             Change::Record(entry) => {
                 // The word was for one more sending, not for one on each worker that the row visits.
                 self.repeat_writes &= entry.state != State::Sent;
-                let record = Record {
-                    branch: entry.branch,
-                    state: entry.state,
-                    write: entry.wrote.then(|| entry.request.value()),
-                    result: entry.result.value(),
-                };
-                self.history.insert(entry.key, record);
+                self.history.insert(entry.key, entry.to_record());
             }
             Change::Handled(key) => {
                 let record = self.history.entry(key);
@@ -89,6 +83,8 @@ pub struct Ending {
     /// The error is no fault of the row's, but the reason why the batch is stopping.
     pub stopped: bool,
     pub replayed: usize,
+    #[serde(default)]
+    pub servers_down: Vec<String>,
 }
 
 impl Ending {
@@ -98,6 +94,7 @@ impl Ending {
             value: Err(error),
             stopped: false,
             replayed: 0,
+            servers_down: Vec::new(),
         }
     }
 

@@ -93,7 +93,7 @@ async fn reply(
         request,
     };
     let silent = NoStreaming(&*branch.attempt.ui);
-    let ui = match branch.state.name.is_empty() {
+    let ui = match branch.is_root() {
         true => silent.0,
         false => &silent,
     };

@@ -6,6 +6,8 @@ use std::time::Instant;
 
 use futures::future::BoxFuture;
 
+use serde_json::Value;
+
 use super::{model, user};
 use crate::data::effect::{Effect, json_of};
 use crate::data::error::{Error, Kind, Result};
@@ -15,6 +17,7 @@ use crate::data::ui::{Event, Question};
 use crate::host::attempt::Waiting;
 use crate::host::branch::Branch;
 use crate::host::operation::{Approval, Operation, Service};
+use crate::host::outage;
 use crate::host::perform::{free, perform_call};
 use crate::mcp::{self, Caller};
 
@@ -84,16 +87,59 @@ pub async fn call(
     branch.recorded(effect, call).await
 }
 
+/// The writes of the chat's turns that failed since its last good one.
+pub fn failed_turn_writes(branch: &Branch) -> &[Value] {
+    &branch.attempt.failed_turn_writes
+}
+
 pub(super) async fn find(branch: &Branch, server: Option<&str>, name: &str) -> Result<Found> {
-    let offered = pin!(branch.host().pool.find(server, name));
-    let (tool, unavailable) = match branch.attempt.wait(Waiting::Idle, offered).await? {
-        Ok(tool) => (tool, None),
-        Err(error) => match find_replayed(branch, server, name) {
-            Some(tool) => (tool, Some(error)),
-            None => return Err(error),
-        },
+    let (attempt, pool) = (&branch.attempt, &branch.host().pool);
+    let offered = |tool| Found {
+        tool,
+        unavailable: None,
     };
-    Ok(Found { tool, unavailable })
+    let error = match attempt
+        .wait(Waiting::Idle, pin!(pool.find(server, name)))
+        .await?
+    {
+        Ok(tool) => return Ok(offered(tool)),
+        Err(error) => error,
+    };
+    let Some(tool) = find_replayed(branch, server, name) else {
+        let effect = Effect::CallTool {
+            server,
+            tool: name,
+            arguments: &JsonMap::new(),
+        };
+        attempt.note_servers_down(&outage::servers_down(pool, effect, Some(&error)));
+        return Err(error);
+    };
+    let renamed = attempt.wait(Waiting::Idle, Box::pin(find_renamed(branch, &tool)));
+    let unavailable = Some(error);
+    Ok(renamed.await?.map_or(
+        Found {
+            tool: Arc::clone(&tool),
+            unavailable,
+        },
+        offered,
+    ))
+}
+
+/// A replayed tool whose server is no longer configured, on the one new server that has it.
+async fn find_renamed(branch: &Branch, replayed: &Tool) -> Option<Arc<Tool>> {
+    let pool = &branch.host().pool;
+    if pool.server(&replayed.server).is_ok() {
+        return None;
+    }
+    let tools = pool.tools(None).await.ok()?;
+    let mut namesakes = tools.iter().filter(|tool| {
+        tool.own_name == replayed.own_name
+            && find_replayed(branch, Some(&tool.server), &tool.own_name).is_none()
+    });
+    namesakes
+        .next()
+        .filter(|_| namesakes.next().is_none())
+        .cloned()
 }
 
 fn find_replayed(branch: &Branch, server: Option<&str>, name: &str) -> Option<Arc<Tool>> {

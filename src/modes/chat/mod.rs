@@ -120,6 +120,7 @@ impl Conversation {
             state: Some(self.state.clone()),
             steering: Steering {
                 cancel: cancel.clone(),
+                failed_turn_writes: self.job.failed_turn_writes().await?,
                 ..Steering::default()
             },
             ..Start::default()

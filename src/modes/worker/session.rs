@@ -137,6 +137,7 @@ impl Session {
             value: finished.map(|finished| finished.value),
             stopped,
             replayed: tally.replayed,
+            servers_down: tally.servers_down,
         }
     }
 

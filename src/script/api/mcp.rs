@@ -43,6 +43,13 @@ pub const TOPIC: Topic = Topic {
         /// llm.chat(messages).content
         /// ```
         "mcp.dispatch(tool_calls: array | map) -> [message]" => dispatch,
+        /// The writes of this chat's turns that failed or were cancelled since its last good one. Such a
+        /// turn leaves no `state`, so tell the model of them, or it may make them again.
+        ///
+        /// ```rhai
+        /// mcp.failed_turn_writes().map(|write| `${write.tool}: ${write.outcome}`)
+        /// ```
+        "mcp.failed_turn_writes() -> [write]" => failed_turn_writes,
         /// The tools that best match a query, best first; five, unless `count` says otherwise.
         ///
         /// ```rhai
@@ -132,6 +139,11 @@ fn dispatch(call: &mut Call) -> Outcome {
         .task
         .wait(effects::dispatch::run(&call.task.branch, calls))?;
     Ok(values::array(&answers, messages::from_message))
+}
+
+fn failed_turn_writes(call: &mut Call) -> Outcome {
+    let writes = effects::tools::failed_turn_writes(&call.task.branch);
+    Ok(values::array(writes, values::from_json))
 }
 
 fn search_tools(call: &mut Call) -> Outcome {

@@ -88,6 +88,17 @@ pub const SHAPES: &[Shape] = &[
                 `content` has the server's blocks",
     },
     Shape {
+        name: "write",
+        fields: &[
+            ("server", "string"),
+            ("tool", "string"),
+            ("arguments", "map"),
+            ("outcome", "string"),
+            ("text", "string"),
+        ],
+        notes: "`outcome` is `done`, `failed` or `in_doubt`, and `text` is the result or the error",
+    },
+    Shape {
         name: "resource",
         fields: &[
             ("server", "string"),

@@ -12,7 +12,9 @@ pub use rows::{Earlier, RowKey, key_cell};
 pub(super) use rows::{WROTE, stored_key_cell};
 pub use scratch::{Duplicates, Overflow};
 
+use super::pieces::pack_with_paths;
 use super::{JobId, Origin, RunId, Store, pack, unpack};
+use crate::data::effect::Json;
 use crate::data::error::Result;
 use crate::data::secret;
 
@@ -102,7 +104,11 @@ impl Store {
                        WHERE id = ?";
             connection.execute(
                 sql,
-                params![pack(connection, job, &origin)?, key_column, job],
+                params![
+                    pack_with_paths(connection, job, &Json::of(&origin), "")?,
+                    key_column,
+                    job
+                ],
             )?;
             Ok(())
         })

@@ -226,6 +226,35 @@ fn secrets_on_the_command_line_are_hidden_too() {
 }
 
 #[test]
+fn each_line_of_a_key_that_a_server_prints_is_hidden() {
+    let lines = [secret("first"), secret("second")];
+    for line_break in ["\n", "\\n"] {
+        let key = [
+            "-----BEGIN KEY-----",
+            &lines[0],
+            &lines[1],
+            "-----END KEY-----",
+        ];
+        let server = json!({
+            "command": "sh",
+            "args": ["leak.sh"],
+            "env": { "SIGNER": key.join(line_break) },
+        });
+        let project = Project::script("mcp.list_tools()")
+            .file("leak.sh", r#"printf '%b\n' "$SIGNER" >&2"#)
+            .config(json!({ "mcpServers": { "leaky": server } }));
+        let ran = project.run(&["main.rhai", "--verbose"]).exits(1);
+        assert_clean(
+            "the output",
+            ran.stderr_has("[secret:leaky.env.SIGNER]")
+                .to_string()
+                .as_bytes(),
+        );
+        assert!(assert_folder_clean(&project.path("home")) > 0);
+    }
+}
+
+#[test]
 fn ordinary_settings_are_not_hidden() {
     let settings = [
         ("MODE", "production", false),
@@ -235,6 +264,10 @@ fn ordinary_settings_are_not_hidden() {
         ("GIT_AUTHOR", "Alexandra", false),
         ("JIRA_USERNAME", "someone@example.com", false),
         ("MODEL", "gpt-4o-mini", false),
+        ("TZ", "America/New_York", false),
+        ("NODE_OPTIONS", "--max-old-space-size=4096", false),
+        ("POSTGRES_PASSWORD", "postgres", false),
+        ("SOMETHING", "qWeRtYuIoPaSdF", true),
         ("PASSWORD", "swordfish", true),
         ("AUTHORIZATION", "opensesame", true),
         ("SESSION_ID", "987654321", true),

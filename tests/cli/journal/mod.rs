@@ -1,14 +1,19 @@
 //! Replay, resume, budgets, recordings and the store.
 
 mod budgets;
+mod configuration;
+mod consent;
 mod crashes;
 mod formats;
 mod manual;
+mod outages;
 mod recordings;
+mod replies;
 mod resuming;
 mod runs;
 mod spans;
 mod storage;
+mod turns;
 mod watching;
 mod writes;
 

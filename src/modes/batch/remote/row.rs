@@ -28,13 +28,13 @@ impl Remote {
                 Err(self.host.drained().unwrap_or_else(Error::interrupted))
             }
         };
-        let (value, replayed) = match ended {
-            Ok(ending) => (self.value_of(ending.value, ending.stopped), ending.replayed),
-            Err(error) => (Err(error), 0),
-        };
-        Outcome {
-            replayed,
-            ..Outcome::without_calls(start.again, value)
+        match ended {
+            Ok(ending) => Outcome {
+                replayed: ending.replayed,
+                servers_down: ending.servers_down,
+                ..Outcome::without_calls(start.again, self.value_of(ending.value, ending.stopped))
+            },
+            Err(error) => Outcome::without_calls(start.again, Err(error)),
         }
     }
 
@@ -163,6 +163,9 @@ impl Remote {
             }
         }
         futures::future::try_join_all(stored).await?;
+        if !delivery.ending.servers_down.is_empty() {
+            journal.mark_degraded().await?;
+        }
         journal.finish(&delivery.ending.value, None).await?;
         if delivery.ending.submission == self.submission {
             self.host.update_spent_elsewhere(|total| *total += spent);
