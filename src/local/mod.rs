@@ -22,11 +22,10 @@ use tokio::sync::Mutex;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use self::engine::Engine;
+pub use self::hub::DEFAULT_MODEL;
 use self::request::Request;
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
-
-pub const DEFAULT_MODEL: &str = "ibm-granite/granite-4.0-350m";
 
 type Chunks = UnboundedSender<Result<Value>>;
 type Queue = mpsc::Sender<(Request, Chunks)>;

@@ -3,12 +3,15 @@
 //! A sum is added up in the same order however many inputs come with it. So a reply does not depend
 //! on what was cached, guessed or read in one batch.
 
-use super::lanes::{Lanes, Portable};
+use pulp::bytemuck::{self, Zeroable};
+use pulp::{Arch, Simd, WithSimd};
 
 /// A matrix is a whole number of these wide.
 pub const BLOCK: usize = 32;
 /// The width of the rows that [`mix`] adds up.
 pub const SPAN: usize = 64;
+/// The most inputs that are multiplied at once.
+const INPUTS_AT_ONCE: usize = 6;
 
 /// A block's even columns, then its odd ones: the order in which BF16 pairs unpack fastest.
 #[derive(Clone, Copy)]
@@ -47,138 +50,133 @@ impl Inputs {
     }
 }
 
-/// Calls `$kernel` with the best [`Lanes`] for this CPU, compiled for those instructions.
-macro_rules! dispatch {
-    ($kernel:ident($($name:ident: $type:ty),*)) => {{
-        #[cfg(target_arch = "x86_64")]
-        {
-            use std::arch::x86_64::{__m256, __m512};
-
-            #[target_feature(enable = "avx512f")]
-            unsafe fn avx512($($name: $type),*) {
-                // SAFETY: passed on to the caller.
-                unsafe { $kernel::<__m512>($($name),*) }
-            }
-            #[target_feature(enable = "avx2,fma")]
-            unsafe fn avx2($($name: $type),*) {
-                // SAFETY: passed on to the caller.
-                unsafe { $kernel::<__m256>($($name),*) }
-            }
-            if is_x86_feature_detected!("avx512f") {
-                // SAFETY: the CPU has these instructions.
-                return unsafe { avx512($($name),*) };
-            }
-            if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-                // SAFETY: the CPU has these instructions.
-                return unsafe { avx2($($name),*) };
-            }
-        }
-        // SAFETY: it needs no special instructions.
-        unsafe { $kernel::<Portable>($($name),*) }
-    }};
-}
-
 /// Multiplies rows of BF16 `weights` by each input. `out` gets a row's products side by side.
 pub fn multiply(weights: &[u8], inputs: &Inputs, out: &mut [f32]) {
-    dispatch!(multiply_on(weights: &[u8], inputs: &Inputs, out: &mut [f32]))
+    dispatch(Multiply {
+        weights,
+        inputs,
+        out,
+    });
 }
 
 /// Adds to `out` each of `rows`, which start `stride` apart, times its weight.
 pub fn mix(weights: &[f32], rows: &[f32], stride: usize, out: &mut [f32; SPAN]) {
-    dispatch!(mix_on(weights: &[f32], rows: &[f32], stride: usize, out: &mut [f32; SPAN]))
+    dispatch(Mix {
+        weights,
+        rows,
+        stride,
+        out,
+    });
 }
 
-/// # Safety
-/// The CPU has the instructions of `L`.
+/// Runs `kernel` compiled for this CPU. That holds only for what is inlined into it, hence every
+/// `inline(always)` below.
+fn dispatch(kernel: impl WithSimd<Output = ()>) {
+    match Arch::new() {
+        // Arrays of four, which the compiler turns into the vectors that every 64-bit CPU has.
+        Arch::Scalar => pulp::Scalar128b.vectorize(kernel),
+        arch => arch.dispatch(kernel),
+    }
+}
+
+/// `sum + a * b`
 #[inline(always)]
-unsafe fn multiply_on<L: Lanes>(weights: &[u8], inputs: &Inputs, out: &mut [f32]) {
-    let (count, width) = (inputs.count(), 2 * inputs.columns);
-    let rows = weights.len() / width;
-    for first in (0..count).step_by(L::INPUTS) {
-        let taken = L::INPUTS.min(count - first);
-        let mut row = 0;
-        while row < rows {
-            let (weights, out) = (&weights[row * width..], &mut out[row * count + first..]);
-            // SAFETY: passed on to the caller.
-            row += unsafe {
-                match rows - row {
-                    4.. if 4 * taken <= L::SUMS => band::<L, 4>(weights, inputs, first, taken, out),
-                    2.. => band::<L, 2>(weights, inputs, first, taken, out),
-                    _ => band::<L, 1>(weights, inputs, first, taken, out),
-                }
-            };
+fn add_product<S: Simd>(simd: S, sum: S::f32s, a: S::f32s, b: S::f32s) -> S::f32s {
+    // An x86 CPU without AVX2 has no fused instruction, and pulp would call a slow library for it.
+    if const { cfg!(target_arch = "x86_64") && S::F32_LANES == 4 } {
+        simd.add_f32s(sum, simd.mul_f32s(a, b))
+    } else {
+        simd.mul_add_e_f32s(a, b, sum)
+    }
+}
+
+struct Multiply<'a> {
+    weights: &'a [u8],
+    inputs: &'a Inputs,
+    out: &'a mut [f32],
+}
+
+impl WithSimd for Multiply<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let count = self.inputs.count();
+        for first in (0..count).step_by(INPUTS_AT_ONCE) {
+            match count - first {
+                1 => self.all_rows::<S, 1>(simd, first),
+                2 => self.all_rows::<S, 2>(simd, first),
+                3 => self.all_rows::<S, 3>(simd, first),
+                4 => self.all_rows::<S, 4>(simd, first),
+                5 => self.all_rows::<S, 5>(simd, first),
+                _ => self.all_rows::<S, INPUTS_AT_ONCE>(simd, first),
+            }
+        }
+        let rows = self.rows();
+        for row in rows - rows % 4..rows {
+            for input in 0..count {
+                self.tile::<S, 1, 1>(simd, row, input);
+            }
         }
     }
 }
 
-/// Calls the [`tile`] that is `taken` inputs wide.
-///
-/// # Safety
-/// The CPU has the instructions of `L`.
-#[inline(always)]
-unsafe fn band<L: Lanes, const R: usize>(
-    weights: &[u8],
-    inputs: &Inputs,
-    first: usize,
-    taken: usize,
-    out: &mut [f32],
-) -> usize {
-    // SAFETY: passed on to the caller.
-    unsafe {
-        match taken {
-            1 => tile::<L, R, 1>(weights, inputs, first, out),
-            2 => tile::<L, R, 2>(weights, inputs, first, out),
-            3 => tile::<L, R, 3>(weights, inputs, first, out),
-            4 => tile::<L, R, 4>(weights, inputs, first, out),
-            5 => tile::<L, R, 5>(weights, inputs, first, out),
-            _ => tile::<L, R, 6>(weights, inputs, first, out),
-        }
-    }
-}
-
-/// Multiplies `R` rows by `N` inputs from `first` on, with every sum in a register. Gives `R`.
-///
-/// # Safety
-/// The CPU has the instructions of `L`.
-#[inline(always)]
 #[allow(
     clippy::needless_range_loop,
     reason = "constant ranges are what gets unrolled"
 )]
-unsafe fn tile<L: Lanes, const R: usize, const N: usize>(
-    weights: &[u8],
-    inputs: &Inputs,
-    first: usize,
-    out: &mut [f32],
-) -> usize {
-    let (width, stride, count) = (2 * inputs.columns, inputs.stride(), inputs.count());
-    let weights = weights[..R * width].as_ptr();
-    let blocks = inputs.blocks[first * stride..][..N * stride].as_ptr();
-    // SAFETY: every read is within the two slices just taken.
-    unsafe {
-        let mut sums = [[L::splat(0.0); N]; R];
-        for block in 0..stride - 1 {
-            let weights = weights.wrapping_add(2 * BLOCK * block);
-            for row in 0..R {
-                prefetch(weights.wrapping_add((R + row) * width));
+impl Multiply<'_> {
+    fn rows(&self) -> usize {
+        self.weights.len() / (2 * self.inputs.columns)
+    }
+
+    /// Multiplies each whole group of four rows by `N` inputs from `first` on.
+    #[inline(always)]
+    fn all_rows<S: Simd, const N: usize>(&mut self, simd: S, first: usize) {
+        let groups = self.rows() / 4;
+        // The sums stay in registers beside the weights. One that spills halves the speed.
+        if const { 4 * N + 8 <= S::REGISTER_COUNT } {
+            for group in 0..groups {
+                self.tile::<S, 4, N>(simd, 4 * group, first);
             }
-            for step in 0..BLOCK / 2 / L::WIDTH {
-                let lane = step * L::WIDTH;
+        } else {
+            for pair in 0..2 * groups {
+                self.tile::<S, 2, N>(simd, 2 * pair, first);
+            }
+        }
+    }
+
+    /// Multiplies `R` rows from `top` on by `N` inputs from `first` on.
+    #[inline(always)]
+    fn tile<S: Simd, const R: usize, const N: usize>(&mut self, simd: S, top: usize, first: usize) {
+        let (stride, count) = (self.inputs.stride(), self.inputs.count());
+        let length = stride - 1;
+        // Slices of one length let the compiler drop the bounds checks from the loop.
+        let (mut rows, mut inputs): ([&[[u8; 2 * BLOCK]]; R], [&[Block]; N]) = ([&[]; R], [&[]; N]);
+        for row in 0..R {
+            rows[row] = &self.weights.as_chunks().0[(top + row) * length..][..length];
+        }
+        for input in 0..N {
+            inputs[input] = &self.inputs.blocks[(first + input) * stride..][..length];
+        }
+
+        let mut sums = [[S::f32s::zeroed(); N]; R];
+        for block in 0..length {
+            for row in 0..R {
+                prefetch(rows[row].as_ptr().wrapping_add(R * length + block).cast());
+            }
+            for step in 0..BLOCK / 2 / S::F32_LANES {
+                let lane = step * S::F32_LANES;
                 for half in 0..2 {
-                    let mut rows = [L::splat(0.0); R];
+                    let mut weights = [S::f32s::zeroed(); R];
                     for row in 0..R {
-                        let pairs = weights.wrapping_add(row * width + 4 * lane);
-                        rows[row] = if half == 0 {
-                            L::load_even(pairs)
-                        } else {
-                            L::load_odd(pairs)
-                        };
+                        weights[row] = unpack(simd, &rows[row][block][4 * lane..], half);
                     }
                     for input in 0..N {
-                        let numbers = blocks.wrapping_add(input * stride + block).cast::<f32>();
-                        let numbers = L::load(numbers.wrapping_add(half * BLOCK / 2 + lane));
+                        let numbers = load::<S>(&inputs[input][block].0[half * BLOCK / 2 + lane..]);
                         for row in 0..R {
-                            sums[row][input] = sums[row][input].add_product(rows[row], numbers);
+                            let sum = &mut sums[row][input];
+                            *sum = add_product(simd, *sum, weights[row], numbers);
                         }
                     }
                 }
@@ -186,11 +184,26 @@ unsafe fn tile<L: Lanes, const R: usize, const N: usize>(
         }
         for row in 0..R {
             for input in 0..N {
-                out[row * count + input] = sums[row][input].sum();
+                let sum = simd.reduce_sum_f32s(sums[row][input]);
+                self.out[(top + row) * count + first + input] = sum;
             }
         }
     }
-    R
+}
+
+/// The first (`half` 0) or second of each pair of BF16 numbers. A BF16 is the upper half of an `f32`.
+#[inline(always)]
+fn unpack<S: Simd>(simd: S, pairs: &[u8], half: usize) -> S::f32s {
+    let pairs: S::u32s = bytemuck::pod_read_unaligned(&pairs[..size_of::<S::u32s>()]);
+    simd.transmute_f32s_u32s(match half {
+        0 => simd.wrapping_dyn_shl_u32s(pairs, simd.splat_u32s(16)),
+        _ => simd.and_u32s(pairs, simd.splat_u32s(0xffff_0000)),
+    })
+}
+
+#[inline(always)]
+fn load<S: Simd>(numbers: &[f32]) -> S::f32s {
+    S::as_simd_f32s(&numbers[..S::F32_LANES]).0[0]
 }
 
 /// The CPU's own prefetcher stops at each page, and a row is half of one.
@@ -204,31 +217,28 @@ fn prefetch(_address: *const u8) {
     }
 }
 
-/// # Safety
-/// The CPU has the instructions of `L`.
-#[inline(always)]
-#[allow(
-    clippy::needless_range_loop,
-    reason = "constant ranges are what gets unrolled"
-)]
-unsafe fn mix_on<L: Lanes>(weights: &[f32], rows: &[f32], stride: usize, out: &mut [f32; SPAN]) {
-    assert!(weights.is_empty() || (weights.len() - 1) * stride + SPAN <= rows.len());
-    let (rows, out) = (rows.as_ptr(), out.as_mut_ptr());
-    // SAFETY: the assertion bounds the reads of `rows`, and the registers cover `out` exactly.
-    unsafe {
-        let mut sums = [L::splat(0.0); SPAN / Portable::WIDTH];
-        for i in 0..SPAN / L::WIDTH {
-            sums[i] = L::load(out.wrapping_add(i * L::WIDTH));
-        }
-        for (row, &weight) in weights.iter().enumerate() {
-            for i in 0..SPAN / L::WIDTH {
-                let numbers = L::load(rows.wrapping_add(row * stride + i * L::WIDTH));
-                sums[i] = sums[i].add_product(L::splat(weight), numbers);
+struct Mix<'a> {
+    weights: &'a [f32],
+    rows: &'a [f32],
+    stride: usize,
+    out: &'a mut [f32; SPAN],
+}
+
+impl WithSimd for Mix<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        // A copy, which the compiler can keep in registers.
+        let mut sums = *self.out;
+        let (vectors, _) = S::as_mut_simd_f32s(&mut sums);
+        for (row, &weight) in self.weights.iter().enumerate() {
+            let (numbers, _) = S::as_simd_f32s(&self.rows[row * self.stride..][..SPAN]);
+            for i in 0..SPAN / S::F32_LANES {
+                vectors[i] = add_product(simd, vectors[i], simd.splat_f32s(weight), numbers[i]);
             }
         }
-        for i in 0..SPAN / L::WIDTH {
-            sums[i].store(out.wrapping_add(i * L::WIDTH));
-        }
+        *self.out = sums;
     }
 }
 
@@ -243,9 +253,7 @@ mod tests {
         (0..count).map(|_| f32::from(random.i8(..))).collect()
     }
 
-    /// # Safety
-    /// The CPU has the instructions of `L`.
-    unsafe fn agrees_with_plain_loops<L: Lanes>() {
+    fn agrees_with_plain_loops(simd: impl Simd) {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..100 {
             let (rows, count) = (random.usize(1..12), random.usize(1..15));
@@ -257,8 +265,11 @@ mod tests {
                 .flat_map(|it| bf16::from_f32(*it).to_le_bytes())
                 .collect();
             let mut products = vec![0.0; rows * count];
-            // SAFETY: passed on to the caller.
-            unsafe { multiply_on::<L>(&stored, &Inputs::new(&vectors, columns), &mut products) };
+            simd.vectorize(Multiply {
+                weights: &stored,
+                inputs: &Inputs::new(&vectors, columns),
+                out: &mut products,
+            });
             for (at, product) in products.iter().enumerate() {
                 let (row, vector) = (
                     &weights[at / count * columns..],
@@ -271,8 +282,12 @@ mod tests {
             }
 
             let (table, mut mixed) = (numbers(&mut random, rows * 2 * SPAN), [1.0; SPAN]);
-            // SAFETY: passed on to the caller.
-            unsafe { mix_on::<L>(&weights[..rows], &table, 2 * SPAN, &mut mixed) };
+            simd.vectorize(Mix {
+                weights: &weights[..rows],
+                rows: &table,
+                stride: 2 * SPAN,
+                out: &mut mixed,
+            });
             for (i, sum) in mixed.iter().enumerate() {
                 let terms = (0..rows).map(|row| weights[row] * table[row * 2 * SPAN + i]);
                 assert_eq!(*sum, 1.0 + terms.sum::<f32>());
@@ -281,18 +296,18 @@ mod tests {
     }
 
     #[test]
-    fn every_instruction_set_of_this_cpu_agrees_with_plain_loops() {
-        // SAFETY: each set is tried only if the CPU has it.
-        unsafe {
-            agrees_with_plain_loops::<Portable>();
-            #[cfg(target_arch = "x86_64")]
-            if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") {
-                agrees_with_plain_loops::<std::arch::x86_64::__m256>();
-            }
-            #[cfg(target_arch = "x86_64")]
-            if is_x86_feature_detected!("avx512f") {
-                agrees_with_plain_loops::<std::arch::x86_64::__m512>();
+    fn every_width_of_vector_agrees_with_plain_loops() {
+        // These stand in for NEON and AVX-512 on a CPU that has neither.
+        agrees_with_plain_loops(pulp::Scalar128b);
+        agrees_with_plain_loops(pulp::Scalar512b);
+        struct ThisCpu;
+        impl WithSimd for ThisCpu {
+            type Output = ();
+
+            fn with_simd<S: Simd>(self, simd: S) {
+                agrees_with_plain_loops(simd);
             }
         }
+        dispatch(ThisCpu);
     }
 }

@@ -3,7 +3,6 @@
 mod attention;
 mod config;
 mod kernels;
-mod lanes;
 mod weights;
 
 use std::path::Path;

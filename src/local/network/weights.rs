@@ -10,7 +10,8 @@ use anyhow::{Context, bail, ensure};
 use half::{bf16, f16};
 use memmap2::Mmap;
 use rayon::prelude::*;
-use serde::Deserialize;
+use safetensors::tensor::TensorInfo;
+use safetensors::{Dtype, SafeTensors};
 
 use super::kernels::{Inputs, multiply};
 
@@ -19,35 +20,20 @@ const ROWS_A_TASK: usize = 64;
 
 type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
-#[derive(Deserialize)]
-struct Entry {
-    dtype: String,
-    shape: Vec<usize>,
-    data_offsets: (usize, usize),
-}
-
 #[derive(Default)]
-pub struct Tensors(HashMap<String, (Entry, Bytes, Range<usize>)>);
+pub struct Tensors(HashMap<String, (TensorInfo, Bytes, Range<usize>)>);
 
 impl Tensors {
     pub fn add_file(&mut self, path: &Path) -> anyhow::Result<()> {
         // SAFETY: a model's files are replaced by renaming, not written while they are in use.
         let file = Arc::new(unsafe { Mmap::map(&File::open(path)?)? });
-        let damaged = "it is cut short, or not in safetensors format";
-        let (length, rest) = file.split_first_chunk().context(damaged)?;
-        let header = rest
-            .get(..u64::from_le_bytes(*length) as usize)
-            .context(damaged)?;
-        let mut entries: HashMap<String, serde_json::Value> =
-            serde_json::from_slice(header).context(damaged)?;
-        entries.remove("__metadata__");
-        let data = length.len() + header.len();
-        for (name, entry) in entries {
-            let entry = Entry::deserialize(entry).context(damaged)?;
-            let (start, end) = entry.data_offsets;
-            ensure!(start <= end && end <= file.len() - data, damaged);
-            self.0
-                .insert(name, (entry, file.clone(), data + start..data + end));
+        let (header, metadata) = SafeTensors::read_metadata(&file)
+            .context("it is cut short, or not in safetensors format")?;
+        let data = size_of::<u64>() + header;
+        for (name, tensor) in metadata.tensors() {
+            let (start, end) = tensor.data_offsets;
+            let range = data + start..data + end;
+            self.0.insert(name, (tensor.clone(), file.clone(), range));
         }
         Ok(())
     }
@@ -58,7 +44,7 @@ impl Tensors {
 
     /// The tensor's numbers as BF16, to which other types are rounded.
     fn get(&self, name: &str, shape: &[usize]) -> anyhow::Result<(Bytes, Range<usize>)> {
-        let (entry, file, range) = self
+        let (tensor, file, range) = self
             .0
             .get(name)
             .with_context(|| format!("{name} is missing"))?;
@@ -70,16 +56,16 @@ impl Tensors {
             let range = 0..bytes.len();
             (Arc::new(bytes), range)
         };
-        let (bytes, range) = match entry.dtype.as_str() {
-            "BF16" => (file.clone(), range.clone()),
-            "F16" => rounded(
+        let (bytes, range) = match tensor.dtype {
+            Dtype::BF16 => (file.clone(), range.clone()),
+            Dtype::F16 => rounded(
                 &mut stored
                     .as_chunks()
                     .0
                     .iter()
                     .map(|it| f16::from_le_bytes(*it).to_f32()),
             ),
-            "F32" => rounded(
+            Dtype::F32 => rounded(
                 &mut stored
                     .as_chunks()
                     .0
@@ -88,11 +74,8 @@ impl Tensors {
             ),
             other => bail!("{name} is of type {other}, not BF16, F16 or F32"),
         };
-        let size = shape
-            .iter()
-            .try_fold(2usize, |size, side| size.checked_mul(*side));
         ensure!(
-            entry.shape == shape && size == Some(range.len()),
+            tensor.shape == shape,
             "{name} does not have the shape {shape:?}"
         );
         Ok((bytes, range))

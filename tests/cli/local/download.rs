@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use nix::sys::signal::Signal;
 
-use super::hub::{COMMIT, Fault, Hub, MODEL};
+use super::hub::{COMMIT, EXPIRED, Fault, Hub, MODEL};
 use super::tiny::{self, WEIGHTS};
 use crate::support::{Project, Running, wait_until};
 
@@ -54,6 +54,7 @@ fn a_model_is_downloaded_once_with_a_notice() {
     let hub = Hub::start(tiny::files(), &[]);
     let project = project(&hub);
     let first = project.run(&RUN).prints("1\n");
+    assert!(!first.stderr.contains("checksum"), "{first}");
     first
         .stderr_has("downloading test/tiny, once")
         .stderr_has("downloading model.safetensors");
@@ -134,6 +135,123 @@ fn a_token_is_sent_and_never_shown() {
 }
 
 #[test]
+fn the_token_is_found_where_hugging_faces_own_client_looks() {
+    for (variable, value, expected) in [
+        ("NOTHING", "", Some("hf_of_login")),
+        ("HF_TOKEN", "", Some("hf_of_login")),
+        ("HF_TOKEN", " hf_named\n", Some("hf_named")),
+        ("HUGGING_FACE_HUB_TOKEN", "hf_named", Some("hf_named")),
+        ("HF_TOKEN_PATH", "~/other/token", Some("hf_other")),
+        ("HF_HOME", "~/other", Some("hf_other")),
+        ("HF_HUB_DISABLE_IMPLICIT_TOKEN", "True", None),
+    ] {
+        let hub = Hub::start(tiny::files(), &[]);
+        let project = project(&hub)
+            .file("user/.cache/huggingface/token", "hf_of_login\r\n")
+            .file("user/other/token", "hf_other")
+            .env(variable, value);
+        project.run(&RUN).prints("1\n");
+        let expected = expected.map(|token| format!("Bearer {token}"));
+        assert_eq!(hub.asked_for_weights("authorization"), [expected]);
+    }
+}
+
+#[test]
+fn an_expired_login_does_not_stop_a_public_download() {
+    let hub = Hub::start(tiny::files(), &[]);
+    let named = project(&hub).env("HF_TOKEN", EXPIRED);
+    named.run(&RUN).exits(2).stderr_has("401");
+    let saved = project(&hub).file("user/.cache/huggingface/token", EXPIRED);
+    saved.run(&RUN).prints("1\n").stderr_has("was refused");
+    assert_eq!(hub.asked_for_weights("authorization"), [None]);
+}
+
+#[test]
+fn only_a_true_value_forbids_downloads() {
+    let hub = Hub::start(tiny::files(), &[]);
+    for variable in ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"] {
+        for value in ["1", "True", "YES", "on"] {
+            let ran = project(&hub).env(variable, value).run(&RUN);
+            ran.exits(2).stderr_has(&format!("{variable} is set"));
+        }
+    }
+    for value in ["False", "0", "no", "OFF", ""] {
+        let project = project(&hub).env("HF_HUB_OFFLINE", value);
+        project.run(&RUN).prints("1\n");
+    }
+}
+
+#[test]
+fn the_hub_says_how_long_to_wait() {
+    for (header, value) in [
+        ("retry-after", "47"),
+        ("ratelimit", r#""resolvers";r=0;t=47"#),
+    ] {
+        let hub = Hub::start(tiny::files(), &[Fault::Limited(header, value)]);
+        let project = project(&hub);
+        let mut running = project.spawn(&RUN);
+        running.close_stdin();
+        running.wait_for("again in 47");
+    }
+}
+
+#[test]
+fn a_corrupt_download_is_fetched_once_more() {
+    let hub = Hub::start(tiny::files(), &[Fault::Corrupt; 3]);
+    let project = project(&hub);
+    let ran = project.run(&RUN).exits(1);
+    ran.stderr_has("model.safetensors arrives corrupt");
+    assert!(!cached(&project, &format!("snapshots/{COMMIT}/{WEIGHTS}")).exists());
+    let ran = project.run(&RUN).prints("1\n");
+    ran.stderr_has("does not match its checksum");
+    assert_whole(&project);
+}
+
+#[test]
+fn a_damaged_part_is_not_built_on() {
+    let hub = Hub::start(tiny::files(), &[]);
+    let config = tiny::files()["config.json"].len();
+    for (name, length) in [
+        (WEIGHTS, half()),
+        (WEIGHTS, 3 * half()),
+        ("config.json", config / 2),
+    ] {
+        let project = project(&hub);
+        let part = cached(&project, &format!("blobs/{COMMIT}-{name}.incomplete"));
+        project.write(part.to_str().unwrap(), vec![0; length]);
+        project.run(&RUN).prints("1\n");
+        assert_whole(&project);
+    }
+}
+
+#[test]
+fn a_cached_model_is_found_where_either_this_or_the_first_release_put_it() {
+    for (variable, value, cache) in [
+        ("HF_HUB_CACHE", "~/models", "user/models"),
+        ("HF_HUB_CACHE", "~/models", "~/models"),
+        ("HF_HOME", "hf", "hf/hub"),
+        ("XDG_CACHE_HOME", "cache", "cache/huggingface/hub"),
+        ("HUGGINGFACE_HUB_CACHE", "models", "models"),
+        (
+            "HUGGINGFACE_HUB_CACHE",
+            "models",
+            "user/.cache/huggingface/hub",
+        ),
+    ] {
+        let project = Project::script(SCRIPT)
+            .env("MODEL", format!("local:{MODEL}"))
+            .env("HF_HUB_OFFLINE", "1")
+            .env(variable, value);
+        let entry = format!("{cache}/models--test--tiny");
+        project.write(&format!("{entry}/refs/main"), COMMIT);
+        for (name, contents) in tiny::files() {
+            project.write(&format!("{entry}/snapshots/{COMMIT}/{name}"), contents);
+        }
+        project.run(&RUN).prints("1\n");
+    }
+}
+
+#[test]
 fn a_model_that_cannot_run_is_refused_before_its_weights() {
     let other_kind = br#"{"model_type": "mamba"}"#.to_vec();
     for (name, contents, cause) in [
@@ -156,7 +274,6 @@ fn what_stands_in_a_downloads_way_is_named() {
     for (variable, value, cause) in [
         ("MODEL", "local:test/misspelt", "check the name"),
         ("MODEL", "local:../tiny/x", "neither a folder nor"),
-        ("HF_HUB_OFFLINE", "1", "HF_HUB_OFFLINE is set"),
         ("HF_HOME", "main.rhai", "set HF_HOME to a folder"),
         ("HF_ENDPOINT", "nowhere", "HF_ENDPOINT is not a URL"),
     ] {

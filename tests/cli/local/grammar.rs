@@ -39,7 +39,11 @@ fn tools() -> Value {
 }
 
 fn sample(options: Value) -> Vec<Value> {
-    let ran = tiny::project(SAMPLE).run(&["main.rhai", "--json", &options.to_string()]);
+    // Noise needs no layers, which are slow without optimisation.
+    let mut config = tiny::config();
+    config["num_hidden_layers"] = json!(0);
+    let project = tiny::project(SAMPLE).file("tiny/config.json", config.to_string());
+    let ran = project.run(&["main.rhai", "--json", &options.to_string()]);
     serde_json::from_value(ran.json()).unwrap()
 }
 

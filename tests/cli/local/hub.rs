@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::io;
 use std::sync::{Arc, Mutex};
 
+use aws_lc_rs::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Redirect, Response};
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use futures::StreamExt;
 use serde_json::json;
@@ -18,6 +19,8 @@ use super::tiny::{Files, WEIGHTS};
 
 pub const MODEL: &str = "test/tiny";
 pub const COMMIT: &str = "c0ffee";
+/// The hub answers this token with a 401.
+pub const EXPIRED: &str = "hf_expired_token";
 
 /// What happens to one request for the weights.
 #[derive(Clone, Copy)]
@@ -27,6 +30,10 @@ pub enum Fault {
     Stall,
     /// All of the file comes, whatever range was asked for.
     IgnoreRange,
+    /// A 429 with this header.
+    Limited(&'static str, &'static str),
+    /// One bit is wrong.
+    Corrupt,
 }
 
 #[derive(Default)]
@@ -51,10 +58,9 @@ impl Hub {
             faults: Mutex::new(faults.iter().copied().collect()),
             ..Shared::default()
         });
-        let moved = async |Path(name): Path<String>| Redirect::temporary(&format!("/files/{name}"));
         let routes = axum::Router::new()
             .route(&format!("/api/models/{MODEL}"), get(listing))
-            .route(&format!("/{MODEL}/resolve/{COMMIT}/{{name}}"), get(moved))
+            .route(&format!("/{MODEL}/resolve/{COMMIT}/{{name}}"), get(resolve))
             .route("/files/{name}", get(file))
             .with_state(shared.clone());
         let runtime = Runtime::new().unwrap();
@@ -86,9 +92,30 @@ fn text(headers: &HeaderMap, name: &str) -> Option<String> {
     Some(headers.get(name)?.to_str().ok()?.to_owned())
 }
 
-async fn listing(State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+async fn listing(State(shared): State<Arc<Shared>>, headers: HeaderMap) -> Response {
+    if text(&headers, "authorization") == Some(format!("Bearer {EXPIRED}")) {
+        return StatusCode::UNAUTHORIZED.into_response();
+    }
     let files = shared.files.keys().map(|name| json!({ "rfilename": name }));
-    axum::Json(json!({ "sha": COMMIT, "siblings": Vec::from_iter(files) }))
+    axum::Json(json!({ "sha": COMMIT, "siblings": Vec::from_iter(files) })).into_response()
+}
+
+/// Sends the client on to storage, with the file's checksum.
+async fn resolve(State(shared): State<Arc<Shared>>, Path(name): Path<String>) -> Response {
+    let bytes = &shared.files[name.as_str()];
+    let hash = match name.as_str() {
+        WEIGHTS => digest(&SHA256, bytes),
+        _ => {
+            let object = [format!("blob {}\0", bytes.len()).as_bytes(), bytes].concat();
+            digest(&SHA1_FOR_LEGACY_USE_ONLY, &object)
+        }
+    };
+    let hash: String = hash.as_ref().iter().map(|b| format!("{b:02x}")).collect();
+    let headers = [
+        ("location", format!("/files/{name}")),
+        ("x-linked-etag", format!("\"{hash}\"")),
+    ];
+    (StatusCode::FOUND, headers).into_response()
 }
 
 async fn file(
@@ -105,7 +132,10 @@ async fn file(
     let mut status = StatusCode::OK;
     if let Some(range) = range {
         let first = range.trim_start_matches("bytes=").trim_end_matches('-');
-        bytes = bytes.split_off(first.parse().unwrap());
+        let Some(rest) = bytes.get(first.parse::<usize>().unwrap()..) else {
+            return StatusCode::RANGE_NOT_SATISFIABLE.into_response();
+        };
+        bytes = rest.to_vec();
         status = StatusCode::PARTIAL_CONTENT;
     }
     match fault {
@@ -120,6 +150,16 @@ async fn file(
             let body = Body::from_stream(futures::stream::iter([Ok(bytes)]).chain(end));
             (status, length, body).into_response()
         }
-        Some(Fault::IgnoreRange) | None => (status, bytes).into_response(),
+        Some(Fault::Limited(name, value)) => {
+            (StatusCode::TOO_MANY_REQUESTS, [(name, value)]).into_response()
+        }
+        Some(Fault::Corrupt) => {
+            *bytes.last_mut().unwrap() ^= 1;
+            (status, bytes).into_response()
+        }
+        // Storage has an ETag that looks like a SHA-256, and is not one.
+        Some(Fault::IgnoreRange) | None => {
+            (status, [("etag", "ab".repeat(32))], bytes).into_response()
+        }
     }
 }

@@ -6,5 +6,5 @@ mod folders;
 mod grammar;
 mod hub;
 mod policies;
-pub mod real;
+mod real;
 mod tiny;

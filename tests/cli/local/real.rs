@@ -1,22 +1,48 @@
 //! The default model itself. It decodes greedily, so its replies repeat.
+//!
+//! It is far too slow without optimisation, so these tests take the release binary:
+//! `cargo build --release && cargo test --test cli -- --ignored local::real`
+//! `OPTIMISED_BUILD` names another folder that holds one.
 
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, Once};
 
 use serde_json::{Value, json};
 
 use crate::support::docs::blocks;
-use crate::support::{Project, repository};
+use crate::support::{Project, Ran, Running, repository};
 
 const PAGE: &str = "docs/local-model.md";
 const FOR_DOWNLOADS: [&str; 5] = ["HF_", "SSL_CERT_", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
+fn optimised_build() -> PathBuf {
+    let debug = Path::new(env!("CARGO_BIN_EXE_mcp-run")).parent().unwrap();
+    let named = std::env::var("OPTIMISED_BUILD").map(|folder| repository(&folder));
+    let folder = named.unwrap_or_else(|_| debug.with_file_name("release"));
+    let binary = folder.join("mcp-run");
+    assert!(binary.exists(), "no {binary:?}: `cargo build --release`");
+    folder
+}
+
+fn spawn(project: &Project, args: &[&str]) -> Running {
+    let mut command = project.program("mcp-run");
+    command.args(args);
+    Running::start(command)
+}
+
+#[track_caller]
+fn run(project: &Project, args: &[&str]) -> Ran {
+    spawn(project, args).wait()
+}
+
 /// A project with the bundled scripts and no model named, which finds the weights under
 /// `target/test-tools`. The model takes every core, so hold the guard while it runs.
-pub fn project() -> (Project, MutexGuard<'static, ()>) {
+fn project() -> (Project, MutexGuard<'static, ()>) {
     static CORES: Mutex<()> = Mutex::new(());
     static DOWNLOAD: Once = Once::new();
 
-    let mut project = Project::new().with_bundled_scripts();
+    let path = format!("{}:{}", optimised_build().display(), env!("PATH"));
+    let mut project = Project::new().with_bundled_scripts().env("PATH", path);
     for (name, value) in std::env::vars() {
         let is_named = |start: &&str| name.to_uppercase().starts_with(start);
         if FOR_DOWNLOADS.iter().any(is_named) {
@@ -28,7 +54,11 @@ pub fn project() -> (Project, MutexGuard<'static, ()>) {
     // Unlike a test's commands, the download may take as long as it needs.
     DOWNLOAD.call_once(|| {
         project.write("hello.rhai", r#"llm.chat("Hello", #{ max_tokens: 1 });"#);
-        let output = project.command(&["hello.rhai"]).output().unwrap();
+        let output = project
+            .program("mcp-run")
+            .arg("hello.rhai")
+            .output()
+            .unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.success(), "{said}");
     });
@@ -38,9 +68,12 @@ pub fn project() -> (Project, MutexGuard<'static, ()>) {
 
 /// The tool, arguments and result of each call that the last run made.
 fn calls(project: &Project) -> Vec<Value> {
-    let runs = project.run(&["runs", "--json"]).json();
-    let run = project.run(&["runs", runs[0]["id"].as_str().unwrap(), "--json"]);
-    let effects = run.json()["effects"].as_array().unwrap().clone();
+    let runs = run(project, &["runs", "--json"]).json();
+    let last = run(
+        project,
+        &["runs", runs[0]["id"].as_str().unwrap(), "--json"],
+    );
+    let effects = last.json()["effects"].as_array().unwrap().clone();
     let calls = effects
         .iter()
         .filter(|it| it["request"]["effect"] == "call_tool");
@@ -55,6 +88,7 @@ fn calls(project: &Project) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs `cargo build --release`"]
 fn with_no_set_up_the_model_calls_the_tool() {
     let (project, _cores) = project();
     let ran = project.shell(&blocks(PAGE, "sh")[0]);
@@ -66,16 +100,18 @@ fn with_no_set_up_the_model_calls_the_tool() {
 
 /// `bench/local/reference.py` wrote the replies.
 #[test]
+#[ignore = "needs `cargo build --release`"]
 fn the_forward_pass_agrees_with_llama_server() {
     let cases: Vec<Value> = serde_json::from_str(include_str!("greedy.json")).unwrap();
     let column = |name: &str| Value::from_iter(cases.iter().map(|case| case[name].clone()));
     let (project, _cores) = project();
     project.write("greedy.rhai", include_str!("greedy.rhai"));
-    let ran = project.run(&["greedy.rhai", &column("request").to_string()]);
+    let ran = run(&project, &["greedy.rhai", &column("request").to_string()]);
     assert_eq!(ran.json(), column("reply"));
 }
 
 #[test]
+#[ignore = "needs `cargo build --release`"]
 fn a_discount_goes_on_in_the_next_turn() {
     let (project, _cores) = project();
     let ran = project.shell(&blocks(PAGE, "sh")[1]);
@@ -86,12 +122,15 @@ fn a_discount_goes_on_in_the_next_turn() {
 }
 
 #[test]
+#[ignore = "needs `cargo build --release`"]
 fn other_orders_are_priced_too() {
     let cases: Vec<(String, String)> = serde_json::from_str(include_str!("orders.json")).unwrap();
     let (orders, totals): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
     let (project, _cores) = project();
     let args = ["batch", "scripts/math_discount.rhai", "-", "-j", "1"];
-    let ran = project.pipe(orders.join("\n"), &args).exits(0);
+    let mut batch = spawn(&project, &args);
+    batch.send(orders.join("\n"));
+    let ran = batch.wait().exits(0);
     let last_figure = |line: &str| {
         let record: Value = serde_json::from_str(line).unwrap();
         let working = record["value"].as_str().unwrap().split("\nNot used").next();
@@ -101,6 +140,7 @@ fn other_orders_are_priced_too() {
 }
 
 #[test]
+#[ignore = "needs `cargo build --release`"]
 fn a_word_problem_is_planned_and_worked_out() {
     let (project, _cores) = project();
     project.shell(&blocks(PAGE, "sh")[2]).prints("18818.79\n");
