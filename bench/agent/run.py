@@ -151,7 +151,7 @@ def main() -> int:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--publish", action="store_true", help="write the tables and the chart into docs")
     what.add_argument("--only", action="append", choices=PARTS, help="one part; may be repeated")
-    parser.add_argument("--built", type=Path, help="a folder like target/release, to use without building")
+    parser.add_argument("--built", type=Path, help="a folder like target/dist, to use without building")
     parser.add_argument("--rounds", type=int, default=3, help="figures are medians of this many")
     parser.add_argument("--scale", type=float, default=1, help="multiplies each number of tasks")
     options = parser.parse_args()
@@ -159,14 +159,14 @@ def main() -> int:
         build = [
             "cargo",
             "build",
-            "--release",
+            "--profile=dist",
             "--locked",
             "--bins",
             "--example=bench-rig",
             "--example=bench-floor",
         ]
         subprocess.run(build, cwd=REPOSITORY, check=True)
-    built = (options.built or REPOSITORY / "target/release").resolve()
+    built = (options.built or REPOSITORY / "target/dist").resolve()
 
     ours = Client(OURS, [built / "mcp-run"], 4000)
     floor = Client("bare Rust loop", [built / "examples/bench-floor"], 4000)
