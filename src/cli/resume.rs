@@ -63,6 +63,7 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
         batch: job,
         rows: HashMap::new(),
         only_these: !ids.is_empty() && command.flags.changes_setup(),
+        changes_setup: command.flags.changes_setup(),
     };
     let mut now = command.flags.clone();
     if !ids.is_empty() {

@@ -107,9 +107,18 @@ impl Attempt {
             options.reading.decimal,
             models(&setting.host),
         ]));
+        let mut setting = setting.clone();
+        if let Some(resume) = setting
+            .resume
+            .as_mut()
+            .filter(|resume| !resume.rows.is_empty())
+        {
+            // After an edit every finished row would run again, and only these were asked for.
+            resume.only_these |= batch.state.version.is_some_and(|last| last != version);
+        }
         let decisions = setting.resume.as_ref().map(|resume| resume.rows.clone());
         Self {
-            setting: setting.clone(),
+            setting,
             job,
             batch: RefCell::new(batch),
             version,
@@ -174,6 +183,7 @@ impl Attempt {
             host.store.pin_results(self.job.id).await?;
         }
         if *journaled && !self.setting.runs_only_named_rows() {
+            state.version = Some(self.version);
             let origin = origin(host, script.path());
             host.store
                 .save_batch_command(self.job.id, origin, key_column)

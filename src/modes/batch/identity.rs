@@ -39,6 +39,8 @@ pub struct State {
     pub output_gaps: Option<(String, u64)>,
     /// Set once the batch has been submitted to Temporal.
     pub temporal: Option<Submissions>,
+    /// Of the latest attempt that was not for single rows.
+    pub version: Option<Digest>,
     /// Other paths that mean this batch.
     aliases: Vec<Paths>,
     /// Of the latest attempt. `None` in formats 1 and 2.

@@ -111,7 +111,12 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         attempt.save().await?;
     }
     attempt.end(tally.all_done() && !cut_by_limit).await?;
-    tally.report(&setting, stopped.as_ref(), &attempt.batch().label(), piped);
+    tally.report(
+        &attempt.setting,
+        stopped.as_ref(),
+        &attempt.batch().label(),
+        piped,
+    );
     Ok(tally.exit_code(stopped.as_ref()))
 }
 
@@ -144,7 +149,14 @@ async fn resume_without_input(
             cells: inputs.cells,
             again: Some(run),
         };
-        match attempt.run_row(start, Default::default()).await.value {
+        let outcome = attempt.run_row(start, Default::default()).await;
+        if !outcome.servers_down.is_empty() {
+            setting.warn(&format!(
+                "run {run} ran while a server was down, and is not finished"
+            ));
+            code = 3;
+        }
+        match outcome.value {
             Ok(value) => terminal.value(&value)?,
             Err(error) => {
                 terminal.error(&error);

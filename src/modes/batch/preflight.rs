@@ -152,7 +152,7 @@ impl Preflight<'_> {
             };
             let comparison = repeats.compare(setting, attempt.version).await?;
             self.check_resumed_rows(&repeats, &comparison).await?;
-            if setting.runs_only_named_rows() {
+            if attempt.setting.runs_only_named_rows() {
                 break Some(repeats);
             }
             let closest = repeats.closest(&comparison).filter(|_| may_switch);

@@ -30,6 +30,8 @@ pub struct Resume {
     pub rows: HashMap<RunId, Decision>,
     /// No other row runs, and the batch's own command stays as it was.
     pub only_these: bool,
+    /// It gives `--set`, a model or servers, which then hold for this command alone.
+    pub changes_setup: bool,
 }
 
 /// What the user has said of one row, and of no other.

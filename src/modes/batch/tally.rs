@@ -164,7 +164,11 @@ impl Tally {
             );
             terminal.show(Event::Notice(&notice));
         }
-        if !self.all_done() && setting.journaled {
+        if setting.runs_only_named_rows() {
+            setting.notice(
+                "no other row was run; the batch's own command runs those that are not up to date",
+            );
+        } else if !self.all_done() && setting.journaled {
             let flags = [
                 (setting.fresh, "--fresh"),
                 (setting.host.settings.repeat_writes, "--repeat-writes"),
@@ -189,7 +193,11 @@ impl Tally {
         if self.halted == 0 || !setting.journaled {
             return;
         }
-        if self.halted > 1 {
+        if let Some(resume) = setting.resume.as_ref().filter(|resume| resume.only_these) {
+            if resume.changes_setup {
+                setting.warn("this command's --set, model and servers are not kept; give them to the next `resume` too");
+            }
+        } else if self.halted > 1 {
             let repeat = match piped {
                 true => "the batch's own command with --repeat-writes".to_owned(),
                 false => format!("`mcp-run resume {label} --repeat-writes`"),
@@ -203,7 +211,7 @@ impl Tally {
         }
         let budget = setting.host.settings.budget;
         if budget.tokens.is_some() || budget.cost.is_some() || budget.time.is_some() {
-            setting.warn("`resume` goes on with the other rows too, and without this command's budget unless you give it again");
+            setting.warn("`resume` may go on with the other rows too, and without this command's budget unless you give it again");
         }
     }
 

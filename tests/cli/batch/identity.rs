@@ -237,7 +237,6 @@ fn an_input_that_is_saved_in_place_changes_nothing_in_this_attempt() {
 }
 
 #[test]
-#[ignore = "needs replay to be independent of the configuration"]
 fn settings_change_no_row_and_no_result_and_their_reuse_is_said() {
     let project = sender().file(
         "rows.csv",
@@ -281,7 +280,6 @@ fn settings_change_no_row_and_no_result_and_their_reuse_is_said() {
 }
 
 #[test]
-#[ignore = "needs replay to be independent of the configuration"]
 fn a_result_that_held_a_rotated_secret_is_not_rewritten() {
     let project = sender().file("main.rhai", format!("{SENDS}; input.note"));
     project.write("rows.csv", "id,note\na,1\nb,use first-s3cret\n");
@@ -302,7 +300,6 @@ fn a_result_that_held_a_rotated_secret_is_not_rewritten() {
 }
 
 #[test]
-#[ignore = "needs replay to be independent of the configuration"]
 fn rows_that_ran_while_a_server_was_down_say_so_and_run_again() {
     let script = r#"mcp.call("ledger", "send", #{ id: input.id }); mcp.list_tools().len()"#;
     let project = sender()

@@ -34,6 +34,23 @@ fn a_finished_row_runs_alone() {
 }
 
 #[test]
+fn so_does_a_halted_row_after_an_edit() {
+    let project = Project::script(ASKS_ABOUT_B).file("rows.txt", "a\nb\n");
+    project
+        .run(&batch("rows.txt", &["-j", "1", "-o", "out.jsonl"]))
+        .exits(3);
+    project.write(
+        "main.rhai",
+        format!(r#"let value = {ASKS_ABOUT_B}; value + "!""#),
+    );
+    project
+        .run(&["resume", "2", "--answer", "x"])
+        .exits(0)
+        .stderr_has("no other row was run");
+    assert_eq!(values(&project.read("out.jsonl")), json!(["a", "x!"]));
+}
+
+#[test]
 fn fresh_on_a_finished_row_sends_that_row_alone_again() {
     let project = sender();
     project

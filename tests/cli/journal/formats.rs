@@ -45,6 +45,7 @@ fn move_store(project: &Project, from: &str, to: &str) {
     for (table, column) in [
         ("jobs", "name"),
         ("jobs", "origin"),
+        ("jobs", "state"),
         ("runs", "inputs"),
         ("pieces", "body"),
     ] {
@@ -66,11 +67,15 @@ fn format_2_replays() {
     replays("tests/fixtures/format-2");
 }
 
+#[test]
+fn format_3_replays() {
+    replays("tests/fixtures/format-3");
+}
+
 /// The release made this store with the server's `env` below. It was killed at the second write of
 /// `main.rhai`. Of the batch, `a` and `c` are done, `b` waits on a question between its writes, `d`
 /// was killed at its first write, and `e` has not begun.
 #[test]
-#[ignore = "needs replay to be independent of the configuration"]
 fn half_done_work_of_formats_1_and_2_goes_on_and_repeats_nothing() {
     let as_format_1 = "ALTER TABLE runs DROP COLUMN away; PRAGMA user_version = 1";
     for change in ["", as_format_1] {

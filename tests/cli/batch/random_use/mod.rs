@@ -11,7 +11,6 @@ use user::User;
 const STEPS: usize = 9;
 
 #[test]
-#[ignore = "needs replay to be independent of the configuration"]
 fn no_write_goes_twice_unannounced_no_row_is_lost_and_no_result_changes() {
     let seeds = std::env::var("SEEDS").unwrap_or("0..6".into());
     let number = |text: &str| text.parse::<u64>().expect("SEEDS is N or N..M");
