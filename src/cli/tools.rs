@@ -10,7 +10,7 @@ use crate::config::Server;
 use crate::data::error::Result;
 use crate::data::tool::{Class, Prompt, Resource, Tool};
 use crate::data::ui::{Event, Ui};
-use crate::mcp::signature;
+use crate::schema::signature;
 use crate::terminal::{one_line, safe, write_stdout};
 
 const HEADING_COLUMNS: usize = 400;

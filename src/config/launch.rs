@@ -40,7 +40,7 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// Reads the entry for its secrets and inputs alone. Its faults wait until it is needed.
+    /// Reads the entry for its secrets and inputs alone. Errors are reported when it starts.
     pub fn inspect(scope: &'a Scope, entry: Fields<'_>) -> Self {
         let mut launch = Self::new(scope);
         if entry.find(&["command"]).is_some() {

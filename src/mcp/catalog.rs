@@ -79,7 +79,7 @@ impl Catalog {
         let namesakes = self.by_own_name.get(name).into_iter().flatten();
         let mut found: Vec<_> = namesakes.filter(is_there).collect();
         if found.is_empty() {
-            // An alias stays good while the server that it set the tool apart from is away.
+            // An alias still works while the other server with that tool name is down.
             let was_called = |t: &&Arc<Tool>| plain_alias(t) == name || hashed_alias(t) == name;
             found.extend(self.all.iter().filter(is_there).filter(was_called));
         }

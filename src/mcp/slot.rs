@@ -154,7 +154,7 @@ impl Slot {
         self.opener.tool_changes.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Over HTTP the news of a change travels apart from the answers, and may be late or lost.
+    /// Over HTTP a notification of a change travels apart from the answers, and may be late or lost.
     pub fn expire_listing_if_it_can_change(&self) -> bool {
         let connection = self.connection.peek();
         let can_change = connection

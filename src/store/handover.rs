@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use rusqlite::{Connection, params};
+use serde_json::Value;
 
 use super::writer::Durability;
-use super::{Journal, RunId, Store, journal};
+use super::{Journal, RunId, Store, journal, unpack};
 use crate::data::digest::Digest;
 use crate::data::effect::Record;
 use crate::data::error::Result;
@@ -15,6 +16,7 @@ pub struct Handover {
     pub journal: Journal,
     pub history: HashMap<Digest, Record>,
     pub version: Digest,
+    pub input: Value,
     /// Milliseconds since the Unix epoch.
     pub since: i64,
 }
@@ -22,11 +24,14 @@ pub struct Handover {
 impl Store {
     pub async fn take_up(&self, run: RunId) -> Result<Handover> {
         let store = self.clone();
-        let ((job, attempt, version, since), history) = self
+        let ((job, attempt, version, since), input, history) = self
             .with(move |connection| {
                 let sql = "SELECT job, attempt, version, started FROM runs WHERE id = ?";
                 let found = connection.query_row(sql, [run], |row| row.try_into())?;
-                Ok((found, journal::history(connection, run)?))
+                let sql = "SELECT inputs FROM runs WHERE id = ?";
+                let inputs: String = connection.query_row(sql, [run], |row| row.get(0))?;
+                let input = unpack(connection, &inputs)?["input"].take();
+                Ok((found, input, journal::history(connection, run)?))
             })
             .await?;
         let journal = Journal {
@@ -40,6 +45,7 @@ impl Store {
             journal,
             history,
             version,
+            input,
             since,
         })
     }

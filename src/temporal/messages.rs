@@ -61,7 +61,7 @@ impl Order {
     pub(super) fn catch_up(&mut self, change: Change) {
         match change {
             Change::Record(entry) => {
-                // The word was for one more sending, not for one on each worker that the row visits.
+                // The flag allows one more sending, not one on each worker that the row visits.
                 self.repeat_writes &= entry.state != State::Sent;
                 self.history.insert(entry.key, entry.to_record());
             }
@@ -84,6 +84,8 @@ pub struct Ending {
     pub stopped: bool,
     pub replayed: usize,
     #[serde(default)]
+    pub live: usize,
+    #[serde(default)]
     pub servers_down: Vec<String>,
 }
 
@@ -94,6 +96,7 @@ impl Ending {
             value: Err(error),
             stopped: false,
             replayed: 0,
+            live: 0,
             servers_down: Vec::new(),
         }
     }

@@ -75,7 +75,7 @@ impl Server {
                 Some(_turn) => run(&host, &script, &mut call).await,
                 None => Err(Error::interrupted()),
             };
-            // The caller's own mistakes and changes of mind are not news to whoever runs the server.
+            // Bad input and cancellations are the caller's business, and are not logged.
             if let Err(error) = &value
                 && !matches!(error.kind, Kind::Input | Kind::Interrupted)
             {

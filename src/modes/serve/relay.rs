@@ -11,8 +11,8 @@ use tokio::sync::oneshot;
 use crate::data::ui::{Event, Question, Ui};
 use crate::mcp::serving::{Asked, Call, Update};
 
-/// A long answer or download shows life this often, so that the client's time-out restarts.
-const PULSE: Duration = Duration::from_secs(1);
+/// A long answer or download reports progress this often, so that the client's time-out restarts.
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Relay {
     terminal: Arc<dyn Ui>,
@@ -32,7 +32,7 @@ impl Relay {
     }
 
     fn update(&self, event: Event<'_>) -> Option<Update> {
-        let is_due = || self.last_sent.lock().elapsed() >= PULSE;
+        let is_due = || self.last_sent.lock().elapsed() >= PROGRESS_INTERVAL;
         let step = match event {
             Event::Print(text) => return Some(Update::Printed(text.to_owned())),
             Event::ModelStarted { model } => format!("asking {model}"),

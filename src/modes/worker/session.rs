@@ -128,7 +128,14 @@ impl Session {
         let (finished, tally) = run::attempt(&self.host, &self.script, setup, inputs).await;
         let error = finished.as_ref().err();
         let stopped = error.is_some_and(|error| self.host.is_drain(error));
-        if error.is_some_and(|error| !error.stops_run()) {
+        // A row that halts with no live call may only be waiting for the user still.
+        let is_new_halt = |error: &Error| {
+            error.kind == Kind::Halted
+                && tally.live > 0
+                && !stopped
+                && !lease.leaving().is_cancelled()
+        };
+        if error.is_some_and(|error| !error.stops_run() || is_new_halt(error)) {
             self.failed.update(|failed| failed + 1);
             self.check_max_errors();
         }
@@ -137,6 +144,7 @@ impl Session {
             value: finished.map(|finished| finished.value),
             stopped,
             replayed: tally.replayed,
+            live: tally.live,
             servers_down: tally.servers_down,
         }
     }
@@ -157,7 +165,7 @@ impl Session {
             failed: self.failed.get(),
         };
         match self.temporal.report(&self.batch, &report).await {
-            // Its rows are let finish, since one on a server that keeps state could not go on.
+            // Its rows run to their end, since a row on a stateful server could not be resumed.
             Ok(Some(others)) if others.superseded => self.is_superseded.set(true),
             Ok(Some(others)) => {
                 self.host

@@ -218,7 +218,7 @@ fn tool_line(
     let name = one_line(&tool.name, 64);
     let room = screen::columns().saturating_sub(width(&name) + remark.len() + 8);
     let arguments = serde_json::to_string(arguments).unwrap_or_default();
-    // Each may take what the other leaves, and is sure of half.
+    // Each gets half of the width, and whatever the other does not use.
     let arguments = one_line(&arguments, room - outcome.len().min(room / 2));
     let outcome = one_line(&outcome, room.saturating_sub(width(&arguments)));
     let detail = paint(format!("{arguments} → {outcome}{remark}")).dim();

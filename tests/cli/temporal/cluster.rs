@@ -75,6 +75,15 @@ impl Cluster {
         self.server = None;
     }
 
+    /// The development server has no command for this.
+    pub fn make_namespace_global(&mut self) {
+        self.kill_server();
+        let database = rusqlite::Connection::open(self.folder.path().join("temporal.db"));
+        let sql = "UPDATE namespaces SET is_global = 1 WHERE name = 'default'";
+        database.unwrap().execute(sql, []).unwrap();
+        self.start_server();
+    }
+
     /// A process that passes connections on to the server, and its address. `tls` is a certificate
     /// and its key, or nothing.
     pub fn relay(&self, tls: &[PathBuf]) -> (Running, String) {

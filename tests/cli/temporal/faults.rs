@@ -239,13 +239,15 @@ fn one_write() -> Project {
 fn a_row_whose_workflow_was_deleted_is_not_started_again() {
     let (cluster, project) = (Cluster::start(), one_write());
     let (_worker, _machine, row) = written_but_not_collected(&cluster, &project);
-    cluster.ask(&["workflow", "delete", "--workflow-id", &row, "--yes"]);
+    cluster.ask(&["workflow", "delete", "--workflow-id", &row]);
     wait_until("it is gone", || !cluster.knows(&row));
-    project
-        .run(&cluster.batch(&[]))
-        .exits(3)
-        .stderr_has("deleted");
+    // The flag does not reach a row until a halt has named it.
+    let repeating = cluster.batch(&["--repeat-writes"]);
+    project.run(&repeating).exits(3).stderr_has("deleted");
+    project.run(&cluster.batch(&[])).exits(3);
     assert_eq!(cluster.sent().len(), 1);
+    project.run(&repeating).exits(0);
+    assert_eq!(cluster.sent().len(), 2);
 }
 
 #[test]
@@ -277,7 +279,7 @@ fn a_row_that_never_reached_temporal_is_started() {
     let row = cluster.workflows("mcp-run-row", 1).remove(0);
     drop(submitter);
     // What a kill just before the start leaves behind.
-    cluster.ask(&["workflow", "delete", "--workflow-id", &row, "--yes"]);
+    cluster.ask(&["workflow", "delete", "--workflow-id", &row]);
     wait_until("it is gone", || !cluster.knows(&row));
     let store = rusqlite::Connection::open(project.path("home/store.sqlite")).unwrap();
     let unacknowledged = "UPDATE runs SET away = replace(away, ?1, '') || ?1";
@@ -292,27 +294,14 @@ fn a_row_that_never_reached_temporal_is_started() {
 
 #[test]
 fn a_namespace_that_can_fail_over_gets_a_warning() {
-    let cluster = Cluster::start();
-    cluster.ask(&[
-        "operator",
-        "namespace",
-        "create",
-        "--namespace",
-        "wide",
-        "--global",
-        "true",
-    ]);
-    let machine = Project::new().env("TEMPORAL_NAMESPACE", "wide");
-    assert!(
+    let (mut cluster, machine) = (Cluster::start(), Project::new());
+    let warns = |cluster: &Cluster| {
         cluster
             .worker(&machine, "1")
             .stderr()
             .contains("a failover can lose")
-    );
-    assert!(
-        !cluster
-            .worker(&Project::new(), "1")
-            .stderr()
-            .contains("failover")
-    );
+    };
+    assert!(!warns(&cluster));
+    cluster.make_namespace_global();
+    assert!(warns(&cluster));
 }

@@ -115,6 +115,39 @@ fn rows_go_on_without_their_submitter_and_the_same_command_attaches() {
 }
 
 #[test]
+fn a_name_and_a_key_hold_for_rows_that_are_with_temporal() {
+    let cluster = Cluster::start();
+    let script = r#"mcp.call("send", #{ id: input.id }); input.note"#;
+    let project = Project::script(script)
+        .file("first.csv", "id,note\na,one\nb,tow\n")
+        .file("second.csv", "id,note\nb,two\na,one\n")
+        .file("third.csv", "id,note\na,uno\nb,two\n");
+    let flags = [
+        "--name",
+        "notes",
+        "--key",
+        "id",
+        "--temporal",
+        &cluster.address,
+    ];
+    let submitter = project.spawn(&crate::batch::batch("first.csv", &flags));
+    cluster.workflows("mcp-run-row", 2);
+    drop(submitter);
+    let machine = cluster.machine();
+    let _worker = cluster.worker(&machine, "2");
+    wait_until("both rows have written", || cluster.sent().len() == 2);
+
+    for (file, notes) in [
+        ("second.csv", ["two", "one"]),
+        ("third.csv", ["uno", "two"]),
+    ] {
+        let ran = project.run(&crate::batch::batch(file, &flags)).exits(0);
+        assert_eq!(values(&ran.stdout), json!(notes));
+    }
+    assert_eq!(cluster.sent().len(), 2);
+}
+
+#[test]
 fn rows_left_in_the_queue_run_the_edited_script() {
     let cluster = Cluster::start();
     let script = r#"mcp.call("send", #{ text: "old " + input }).data.text"#;

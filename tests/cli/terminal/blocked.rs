@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use nix::sys::stat::Mode;
 use serde_json::json;
 
-use crate::batch::{batch, records};
+use crate::batch::{batch, numbered_lines, records};
 use crate::support::{Project, Running};
 
 const PRINTS_FOR_EVER: &str = r#"let line = ""; line.pad(9999, 'x'); loop { print(line) }"#;
@@ -26,7 +26,8 @@ fn a_wait_for_stdout_is_announced_and_a_signal_ends_it() {
         let (mut running, _unread) = into_a_pipe(&project, "main.rhai > pipe");
         running.wait_for("waiting for the program that reads stdout");
         running.signal(signal);
-        running.wait().exits(code);
+        // The script was waiting, and had not run out of memory for what it printed.
+        running.wait().exits(code).stderr_has("mcp-run resume");
     }
 }
 
@@ -37,8 +38,9 @@ fn max_time_ends_a_wait_for_either_stream() {
         (PRINTS_FOR_EVER, "main.rhai > pipe"),
         (PRINTS_FOR_EVER, "main.rhai --json 2> pipe"),
         (large, "main.rhai > pipe"),
+        (large, "batch main.rhai rows.txt > pipe"),
     ] {
-        let project = Project::script(script);
+        let project = Project::script(script).file("rows.txt", numbered_lines(5));
         let (running, _unread) = into_a_pipe(&project, &format!("{arguments} --max-time 2s"));
         running.wait().exits(3);
     }

@@ -17,6 +17,8 @@ use crate::temporal::{Change, EncodedOrder, Ending, Order};
 
 /// Follows the place in a run's record until Temporal has acknowledged the row's start.
 const UNACKNOWLEDGED: &str = ", which has not acknowledged it";
+/// Follows it once the user has been told that the row's workflow is gone.
+const GONE: &str = ", where it is gone";
 
 impl Remote {
     pub async fn run(&self, mut start: Start) -> Outcome {
@@ -31,6 +33,7 @@ impl Remote {
         match ended {
             Ok(ending) => Outcome {
                 replayed: ending.replayed,
+                live: ending.live,
                 servers_down: ending.servers_down,
                 ..Outcome::without_calls(start.again, self.value_of(ending.value, ending.stopped))
             },
@@ -61,6 +64,7 @@ impl Remote {
         self.host.drained().map_or(Ok(()), Err)?;
         let inputs = RunInputs {
             input: start.input.clone(),
+            cells: start.cells.clone(),
             ..RunInputs::default()
         };
         let new = NewRun {
@@ -71,7 +75,7 @@ impl Remote {
         };
         let (journal, history) = store.begin(new).await?;
         start.again = Some(journal.run());
-        let order = match self.order(&journal, history, self.version, start) {
+        let order = match self.order(&journal, history, self.version, &start.input, start) {
             Ok(order) => order,
             Err(error) => {
                 journal.finish(&Err(error.clone()), None).await?;
@@ -82,8 +86,10 @@ impl Remote {
         journal.send_away(place).await?;
         self.start(&journal, order).await?;
         drop(turn);
-        let ending = self.collect(&journal).await?;
-        ending.ok_or_else(|| self.workflow_is_gone(&journal))
+        match self.collect(&journal).await? {
+            Some(ending) => Ok(ending),
+            None => Err(self.report_gone(&journal).await?),
+        }
     }
 
     async fn start(&self, journal: &Journal, order: EncodedOrder) -> Result<()> {
@@ -94,16 +100,22 @@ impl Remote {
     /// Waits for an attempt that an earlier start submitted. `None` if the row must run again.
     async fn attach(&self, run: RunId, place: &str, start: &Start) -> Result<Option<Ending>> {
         let may_repeat = self.host.may_repeat_writes(&start.steering);
-        let lose = |error| if may_repeat { Ok(None) } else { Err(error) };
+        // The flag on a whole batch covers only the rows that an earlier start has named.
+        let was_named = start.steering.repeat_writes || place.ends_with(GONE);
         let unacknowledged = place.strip_suffix(UNACKNOWLEDGED);
-        if unacknowledged.unwrap_or(place) != self.temporal.place {
-            return lose(lost_track(run, place));
+        if unacknowledged.unwrap_or(place.trim_end_matches(GONE)) != self.temporal.place {
+            return if may_repeat {
+                Ok(None)
+            } else {
+                Err(lost_track(run, place))
+            };
         }
         let turn = self.starts.acquire().await;
         let Handover {
             journal,
             history,
             version,
+            input,
             since,
         } = self.host.store.take_up(run).await?;
         let journal = &journal;
@@ -112,16 +124,28 @@ impl Remote {
         let is_recent =
             u128::from(timestamp().abs_diff(since)) < self.temporal.retention.as_millis();
         if unacknowledged.is_some() && is_recent {
-            let order = self.order(journal, history, version, start)?;
+            let order = self.order(journal, history, version, &input, start)?;
             self.start(journal, order).await?;
         }
         drop(turn);
         let Some(ending) = self.collect(journal).await? else {
-            return lose(self.workflow_is_gone(journal));
+            return match may_repeat && was_named {
+                true => Ok(None),
+                false => Err(self.report_gone(journal).await?),
+            };
         };
-        let is_final =
-            ending.submission == self.submission && start.steering.answer.is_none() && !may_repeat;
-        let stands = version == self.version && (ending.value.is_ok() || is_final);
+        // Under --key, a cell may have been corrected meanwhile.
+        let is_current = version == self.version && input == start.input;
+        let stands = match &ending.value {
+            Ok(_) => is_current,
+            // Nobody has seen this failure yet, so --repeat-writes was not meant for it.
+            Err(_) if may_repeat => !ending.stopped,
+            Err(_) => {
+                is_current
+                    && ending.submission == self.submission
+                    && start.steering.answer.is_none()
+            }
+        };
         Ok(stands.then_some(ending))
     }
 
@@ -130,6 +154,7 @@ impl Remote {
         journal: &Journal,
         history: HashMap<Digest, Record>,
         version: Digest,
+        input: &Value,
         start: &Start,
     ) -> Result<EncodedOrder> {
         EncodedOrder::new(&Order {
@@ -137,7 +162,7 @@ impl Remote {
             submission: self.submission,
             version,
             run: journal.run(),
-            input: start.input.clone(),
+            input: input.clone(),
             history,
             answer: start.steering.answer.clone(),
             repeat_writes: self.host.may_repeat_writes(&start.steering),
@@ -177,14 +202,19 @@ impl Remote {
         format!("{}-run-{}-{}", self.batch, journal.run(), journal.attempt)
     }
 
-    fn workflow_is_gone(&self, journal: &Journal) -> Error {
+    /// Gives the row's halt.
+    async fn report_gone(&self, journal: &Journal) -> Result<Error> {
+        journal
+            .send_away(format!("{}{GONE}", self.temporal.place))
+            .await?;
         let (id, run) = (self.id(journal), journal.run());
         let message = format!(
             "what the row has written is in doubt: its workflow {id} was terminated, deleted or \
              reset, or is past the namespace's retention"
         );
-        Error::new(Kind::Halted, message).with_hint(format!(
-            "`mcp-run resume {run} --repeat-writes` runs it again"
-        ))
+        Ok(Error::new(Kind::Halted, message).with_hint(format!(
+            "`mcp-run resume {run} --repeat-writes` runs it again, and sends all the writes that it \
+             may have made there"
+        )))
     }
 }
