@@ -1,5 +1,7 @@
 //! Answers from the servers' resources: the model picks up to three from the list, and reads them.
 
+import "lib/turn" as turn;
+
 let listed = mcp.list_resources().filter(|resource| !resource.template);
 if listed.is_empty() { throw "no server has resources"; }
 
@@ -16,4 +18,4 @@ for resource in listed {
     }
 }
 let message = #{ role: "user", content: input, attachments: documents };
-llm.chat([message], #{ system: "Answer briefly, from the documents." }).content
+turn::answer(llm.chat([message], #{ system: "Answer briefly, from the documents." }))

@@ -2,6 +2,7 @@
 
 import "lib/examples" as examples;
 import "lib/plan" as plan;
+import "lib/turn" as turn;
 import "lib/words" as words;
 
 /// Counts the signs of a wrong plan: a figure left out or made up, or a result that is unlikely.
@@ -24,11 +25,9 @@ for attempt in 0..6 {
         system: "Solve the problem in Python. Write only assignments.",
         temperature: if attempt == 0 { 0.0 } else { 0.7 },
         max_tokens: 100,
-        // The benchmark sets a seed, so that its samples repeat.
-        extra: if "seed" in vars { #{ seed: parse_int(`${vars.seed}`) + attempt } },
     });
     try {
-        let result = plan::carry_out(reply.content);
+        let result = plan::carry_out(turn::answer(reply));
         result.doubts = doubts(result, question);
         if result.doubts == 0 { return result.number; }
         if best == () || result.doubts < best.doubts { best = result; }

@@ -19,7 +19,7 @@ let messages = [turn::message(input, attachments)];
 for step in 0..100 {
     let reply = llm.chat(messages, #{ tools: tools });
     if reply.tool_calls.is_empty() {
-        return reply.content;
+        return turn::answer(reply);
     }
     messages.push(reply);
     messages += mcp.dispatch(reply.tool_calls);

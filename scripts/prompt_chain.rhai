@@ -1,10 +1,12 @@
 //! Lets a tool choose the prompt that turns its result into the answer.
 //! Such a tool answers with JSON that holds `prompt_template`, `template_args` and `raw_data`.
 
+import "lib/turn" as turn;
+
 let messages = [#{ role: "user", content: input, attachments: attachments }];
 let reply = llm.chat(messages, #{ tools: mcp.list_tools() });
 if reply.tool_calls.is_empty() {
-    return reply.content;
+    return turn::answer(reply);
 }
 let results = mcp.dispatch(reply.tool_calls);
 messages.push(reply);
@@ -17,8 +19,7 @@ try {
         if guidance.is_empty() { throw "the prompt is empty"; }
         messages += guidance;
     }
-    let answer = llm.chat(messages).content;
-    if answer.trim() != "" { return answer; }
+    return turn::answer(llm.chat(messages));
 } catch {
     // The result names no prompt, or the prompt or the model failed: the result is still of use.
 }

@@ -7,10 +7,10 @@ let messages = [turn::message(input, attachments)];
 
 let reply = llm.chat(messages, #{ system: system, tools: mcp.list_tools() });
 if reply.tool_calls.is_empty() {
-    return reply.content;
+    return turn::answer(reply);
 }
 messages.push(reply);
 messages += mcp.dispatch(reply.tool_calls);
 
 // With no tools on offer, the model has to answer.
-llm.chat(messages, #{ system: system }).content
+turn::answer(llm.chat(messages, #{ system: system }))

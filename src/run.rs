@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::data::digest::Digest;
-use crate::data::effect::{Json, Record, json_of};
+use crate::data::effect::{Caveats, Json, Record, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Attachment, Usage};
 use crate::data::secret;
@@ -58,8 +58,7 @@ pub struct Outcome {
     /// Model and tool calls that were answered from the journal.
     pub replayed: usize,
     pub live: usize,
-    /// Servers that were down while it ran, so its value may be a guess.
-    pub servers_down: Vec<String>,
+    pub caveats: Caveats,
 }
 
 impl Outcome {
@@ -71,7 +70,7 @@ impl Outcome {
             usage: Usage::default(),
             replayed: 0,
             live: 0,
-            servers_down: Vec::new(),
+            caveats: Caveats::default(),
         }
     }
 }
@@ -225,8 +224,8 @@ impl Job {
             {
                 self.offer_resume(error, start.row.is_none().then_some(journal.run));
             }
-            if start.row.is_some() && !tally.servers_down.is_empty() {
-                journal.mark_degraded().await?;
+            if start.row.is_some() {
+                journal.save_caveats(&tally.caveats).await?;
             }
             // The run's own error says more than a second one from the same full disk.
             if let (Err(error), Ok(_)) = (journal.finish(&value, state.clone()).await, &value) {
@@ -249,7 +248,7 @@ impl Job {
             usage: tally.usage,
             replayed: tally.replayed,
             live: tally.live,
-            servers_down: tally.servers_down,
+            caveats: tally.caveats,
         })
     }
 

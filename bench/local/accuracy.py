@@ -29,7 +29,7 @@ def measure(binary: Path, policy: str, problems: list[Problem]) -> int:
     # One batch, so that the model is loaded once and keeps the start of its prompt.
     script, answers = ROOT / f"scripts/{policy}.rhai", ROOT / f"target/accuracy-{policy}.jsonl"
     answers.unlink(missing_ok=True)
-    outcome = product.run("batch", script, "problems.txt", "-j", "1", "--set", "seed=1", "-o", answers)
+    outcome = product.run("batch", script, "problems.txt", "-j", "1", "-o", answers)
     if outcome.code not in (0, 1):
         raise RuntimeError(outcome.stderr)
     values = [json.loads(line)["value"] for line in answers.read_bytes().splitlines()]

@@ -1,43 +1,35 @@
 """Starts llama.cpp's llama-server on the default model's weights.
 
-LLAMA_SERVER names the program. Without it, micromamba installs conda-forge's build.
+LLAMA_SERVER names the program. Without it, tests/setup finds or installs one.
 """
 
 import os
 import socket
 import subprocess
-import sys
 import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from product import TOOLS, Product
+from product import ROOT, TOOLS, Product
 
-PACKAGE = "llama.cpp=9222=cpu*"
-CONVERTER = ["gguf==0.19.0", "numpy"]
+
+def set_up(tool: str) -> None:
+    subprocess.run([ROOT / "tests/setup", tool], check=True)
 
 
 def program() -> Path:
     if "LLAMA_SERVER" in os.environ:
         return Path(os.environ["LLAMA_SERVER"])
-    prefix = TOOLS / "llama.cpp"
-    if not (prefix / "bin/llama-server").exists():
-        subprocess.run(
-            ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", PACKAGE], check=True
-        )
-    return prefix / "bin/llama-server"
+    set_up("llama-server")
+    return TOOLS / "llama-server"
 
 
 def weights(product: Product) -> Path:
-    target = TOOLS / "granite-4.0-350m.gguf"
-    if not target.exists():
-        source, python = product.weights(), TOOLS / "local-venv/bin/python"
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *CONVERTER], check=True)
-        subprocess.run([python, Path(__file__).with_name("convert.py"), source, target], check=True)
-    return target
+    product.weights()
+    set_up("gguf")
+    return TOOLS / "model.gguf"
 
 
 def is_ready(url: str) -> bool:

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use mcp_run_fuzz::expand::expand;
+use mcp_run_fuzz::config::expand::expand;
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     for bare in [false, true] {

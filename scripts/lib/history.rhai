@@ -1,5 +1,7 @@
 //! Keeps a long chat within the model's context, by summarising its older part.
 
+import "turn" as turn;
+
 /// How many prompt tokens a chat may reach. Change it with `--set history_tokens=N`.
 fn limit() {
     parse_int(`${vars.history_tokens ?? 100000}`)
@@ -49,7 +51,7 @@ fn transcript(messages) {
 /// Text that is itself too long for the model is summarised in halves.
 fn summarise(text) {
     try {
-        return llm.chat(text, #{ system: prompt.render("summarise.md", #{}) }).content;
+        return turn::answer(llm.chat(text, #{ system: prompt.render("summarise.md", #{}) }));
     } catch (error) {
         if error.kind != "context_length" || text.len() < 200 { throw error; }
     }

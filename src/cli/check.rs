@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::Command;
 use crate::data::error::{Error, Kind, Location, Result};
 use crate::data::ui::{Event, Ui};
-use crate::mcp::{self, Pool};
+use crate::mcp::Pool;
+use crate::schema;
 use crate::script::{self, NamedTool};
 use crate::terminal::write_stdout;
 
@@ -92,7 +93,7 @@ async fn ask_servers(pool: &Pool, named: &NamedTool) -> Vec<Error> {
     };
     let mut misfits = named.misfits(&tool);
     for misfit in &mut misfits {
-        let signature = || format!("it takes {}", mcp::signature(&tool));
+        let signature = || format!("it takes {}", schema::signature(&tool));
         misfit.hint.get_or_insert_with(signature);
     }
     misfits

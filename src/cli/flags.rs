@@ -9,7 +9,8 @@ use serde::de::DeserializeOwned;
 use crate::config;
 use crate::config::models::Wire;
 use crate::data::effect::json_of;
-use crate::data::message::{Dialect, variant};
+use crate::data::message::variant;
+use crate::data::request::Dialect;
 use crate::host::Budget;
 
 const SETUP: &str = "Servers and model";

@@ -267,6 +267,12 @@ fn gist(moment: &Moment) -> String {
         (_, Value::Array(items)) if effect.starts_with("list_") => {
             format!("{} listed", items.len())
         }
+        _ if effect == "embed" => {
+            format!(
+                "{} embedded",
+                result["vectors"].as_array().map_or(0, Vec::len)
+            )
+        }
         _ if effect == "chat" => match result["message"]["tool_calls"].as_array() {
             Some(calls) => format!(
                 "calls {}",

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::flags::Flags;
 use crate::config::Config;
 use crate::data::error::Result;
-use crate::data::message::Dialect;
+use crate::data::request::Dialect;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -28,7 +28,7 @@ pub use server::Server;
 pub use transport::{OAuth, Transport};
 
 use crate::data::error::{Context, Kind, Result};
-use crate::data::message::Dialect;
+use crate::data::request::Dialect;
 use entries::Entries;
 use fields::Fields;
 use launch::Launch;

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::data::digest::{Digest, write_json};
 use crate::data::error::{Context, Kind, Result};
-use crate::data::message::{ChatRequest, JsonMap};
+use crate::data::message::{JsonMap, Reply};
+use crate::data::request::ChatRequest;
 use crate::data::secret;
 use crate::data::tool::{Tool, ToolResult};
 
@@ -147,7 +148,7 @@ fn chat_content(json: &str, tools: &[Arc<Tool>]) -> Digest {
 }
 
 /// JSON on its way to the journal. It stays text, since a tree costs several times as much.
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Json(Arc<String>);
 
 impl Json {
@@ -218,7 +219,7 @@ pub fn excerpt(text: &str, characters: usize) -> String {
 }
 
 /// How far a recorded effect got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum State {
     /// A write's intent, with no result.
@@ -233,7 +234,7 @@ pub enum State {
 }
 
 /// What an earlier attempt recorded of one effect.
-#[derive(Clone, Debug, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub branch: String,
     pub state: State,
@@ -250,7 +251,7 @@ pub struct Record {
 }
 
 /// What finds a record whatever the configuration, and the conditions that it was made under.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Identity {
     pub content: Digest,
@@ -284,6 +285,15 @@ impl Record {
 
     pub fn met_outage(&self) -> bool {
         (self.identity.as_ref()).is_some_and(|identity| !identity.servers_down.is_empty())
+    }
+
+    pub fn is_short_reply(&self) -> bool {
+        let is_reply =
+            self.result.get("finish_reason").is_some() && self.result.get("usage").is_some();
+        let reply = is_reply.then(|| Reply::deserialize(&self.result).ok());
+        reply
+            .flatten()
+            .is_some_and(|reply| reply.shortfall().is_some())
     }
 
     /// Its identity, or for a write that has none, as much of one as its request tells.
@@ -326,6 +336,16 @@ impl Record {
             "text": text,
         }))
     }
+}
+
+/// Why a run's value may be worth less than it seems.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Caveats {
+    /// Servers that were left out of a list, or could not be reached.
+    pub servers_down: Vec<String>,
+    /// What was wrong with the last reply that was cut short or empty.
+    pub short_reply: Option<String>,
 }
 
 /// Milliseconds since the Unix epoch.

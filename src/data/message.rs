@@ -1,11 +1,7 @@
 //! A conversation, in the one shape that scripts, dialects and the journal share.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::data::tool::{Resource, Tool};
 
 pub type JsonMap = serde_json::Map<String, Value>;
 
@@ -182,75 +178,4 @@ pub struct Embeddings {
 /// The variant that a user means by `name`, in any case.
 pub fn variant<T: serde::de::DeserializeOwned>(name: &str) -> Option<T> {
     serde_json::from_value(name.to_lowercase().into()).ok()
-}
-
-/// How hard a model thinks before it answers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Reasoning {
-    None,
-    Low,
-    Medium,
-    High,
-}
-
-impl Reasoning {
-    pub const NAMES: [&str; 4] = ["none", "low", "medium", "high"];
-}
-
-/// How a model is told of tools, and how it calls them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Dialect {
-    #[default]
-    Native,
-    Xml,
-    Json,
-}
-
-impl Dialect {
-    pub const NAMES: [&str; 3] = ["native", "xml", "json"];
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ToolChoice {
-    Auto,
-    None,
-    Required,
-    Named(String),
-}
-
-/// One `llm.chat`. Options that are `None` fall back to the model's configuration.
-#[derive(Clone, Debug, Default, Serialize)]
-pub struct ChatRequest {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub dialect: Option<Dialect>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub system: Option<String>,
-    pub messages: Vec<Message>,
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_label")]
-    pub tools: Vec<Arc<Tool>>,
-    /// Filled in by the host, for a dialect that tells the model of resources.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub resources: Vec<Resource>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub tool_choice: Option<ToolChoice>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub temperature: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_tokens: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub schema: Option<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasoning: Option<Reasoning>,
-    #[serde(skip_serializing_if = "JsonMap::is_empty")]
-    pub extra: JsonMap,
-}
-
-/// Keys and recordings name each tool by its label, so no schema is hashed again on each step.
-fn by_label<S: serde::Serializer>(tools: &[Arc<Tool>], out: S) -> Result<S::Ok, S::Error> {
-    out.collect_seq(tools.iter().map(|tool| tool.label()))
 }

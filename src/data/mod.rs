@@ -4,6 +4,7 @@ pub mod digest;
 pub mod effect;
 pub mod error;
 pub mod message;
+pub mod request;
 pub mod secret;
 pub mod tool;
 pub mod ui;

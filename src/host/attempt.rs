@@ -13,7 +13,7 @@ use super::shared::Host;
 use super::trace::Trace;
 use super::transcript::Transcript;
 use crate::data::digest::Digest;
-use crate::data::effect::Record;
+use crate::data::effect::{Caveats, Record};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Usage;
 use crate::data::tool::Tools;
@@ -48,6 +48,8 @@ pub struct Steering {
     pub cancel: CancellationToken,
     /// Stops the run as soon as nothing is in flight.
     pub wind_down: CancellationToken,
+    /// It is a row of a batch, which reports its rows' caveats together.
+    pub is_row: bool,
     /// In place of the host's.
     pub ui: Option<Arc<dyn Ui>>,
 }
@@ -59,8 +61,7 @@ pub struct Tally {
     /// Model and tool calls only.
     pub replayed: usize,
     pub live: usize,
-    /// Servers that were left out of a list, or could not be reached.
-    pub servers_down: Vec<String>,
+    pub caveats: Caveats,
     /// The last entry of each write, if there was no journal to take it.
     pub unjournaled_writes: HashMap<Digest, Entry>,
 }
@@ -76,6 +77,7 @@ pub(super) struct Attempt {
     pub answers_a_halt: bool,
     pub failed_turn_writes: Vec<Value>,
     pub connections: OwnConnections,
+    is_row: bool,
     cancel: CancellationToken,
     wind_down: CancellationToken,
     /// The first halt, in any branch. Nothing goes live after it.
@@ -129,6 +131,7 @@ impl Attempt {
             transcript: steering.transcript,
             trace: host.exporter.as_ref().map(|exporter| exporter.trace()),
             connections: OwnConnections::default(),
+            is_row: steering.is_row,
             cancel: steering.cancel,
             wind_down: steering.wind_down,
             halt: OnceLock::new(),
@@ -172,10 +175,17 @@ impl Attempt {
 
     pub fn note_servers_down(&self, servers: &[String]) {
         for server in servers {
-            let down = &mut self.progress.lock().tally.servers_down;
+            let down = &mut self.progress.lock().tally.caveats.servers_down;
             if !down.contains(server) {
                 down.push(server.clone());
             }
+        }
+    }
+
+    pub fn note_short_reply(&self, shortfall: &str) {
+        self.progress.lock().tally.caveats.short_reply = Some(shortfall.to_owned());
+        if !self.is_row {
+            self.ui.show(Event::Warning(shortfall));
         }
     }
 

@@ -113,7 +113,7 @@ impl<'a> Step<'a> {
         }
         if let Some(trace) = &attempt.trace {
             let request = self.request.value();
-            trace.effect(&request, &result(), error, self.started, replayed);
+            trace.effect_ended(self.key, &request, &result(), error, self.started, replayed);
         }
     }
 

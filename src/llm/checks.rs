@@ -5,7 +5,8 @@ use super::request::Plan;
 use super::schema;
 use crate::config::models::Wire;
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{Attachment, ChatRequest, Reply, ToolChoice};
+use crate::data::message::{Attachment, Reply};
+use crate::data::request::{ChatRequest, ToolChoice};
 
 /// No vocabulary has many tokens of more letters or digits than this.
 const LONGEST_TOKEN: usize = 16;

@@ -12,7 +12,8 @@ use super::wire;
 use crate::config::models::Wire;
 use crate::data::digest::Digest;
 use crate::data::error::Result;
-use crate::data::message::{Dialect, Reply, ToolCall};
+use crate::data::message::{Reply, ToolCall};
+use crate::data::request::Dialect;
 use crate::data::tool::Tool;
 use crate::data::ui::{Event, Ui};
 

@@ -15,7 +15,8 @@ use crate::config::models::prices::{self, Price};
 use crate::config::models::{Choice, Wire};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{ChatRequest, Dialect, JsonMap, Reasoning, Reply, Role, Usage};
+use crate::data::message::{JsonMap, Reply, Role, Usage};
+use crate::data::request::{ChatRequest, Dialect, Reasoning};
 use crate::data::ui::{Event, Ui};
 
 /// How much of a request `--verbose` shows.

@@ -7,7 +7,7 @@ use super::invariants::{
     DIALECTS, WIRES, call_comes_back, read_in_any_chunks, read_in_any_tokens, stream, tokens,
 };
 use crate::config::models::Wire;
-use crate::data::message::Dialect;
+use crate::data::request::Dialect;
 
 const ROUNDS: usize = 400;
 

@@ -3,7 +3,8 @@
 use futures::future::BoxFuture;
 
 use crate::data::error::Result;
-use crate::data::message::{ChatRequest, Reply};
+use crate::data::message::Reply;
+use crate::data::request::ChatRequest;
 
 /// The run behind a tool call. Its methods are awaited inside `Pool::call`; if one gives an error
 /// that stops the run, the call is cancelled and gives that error.
@@ -13,7 +14,5 @@ pub trait Caller: Send + Sync {
     fn sample(&self, request: ChatRequest) -> BoxFuture<'_, Result<Reply>>;
     fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>);
     /// The W3C trace context of this call, if spans are exported.
-    fn traceparent(&self) -> Option<String> {
-        None
-    }
+    fn traceparent(&self) -> Option<String>;
 }

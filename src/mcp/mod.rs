@@ -31,5 +31,3 @@ pub use oauth::LoginOptions;
 pub use pool::Pool;
 pub use search::search;
 pub use slot::OwnConnections;
-
-pub use crate::schema::{prepare_arguments, signature};

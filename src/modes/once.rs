@@ -168,12 +168,14 @@ impl Attended<'_> {
             self.terminal
                 .show(Event::Notice(&recorder.save(&outcome.value)?));
         }
-        if let (Ok(_), Some(run), [_, ..]) =
-            (&outcome.value, outcome.run, &outcome.servers_down[..])
-        {
+        if let (Ok(_), Some(run), [_, ..]) = (
+            &outcome.value,
+            outcome.run,
+            &outcome.caveats.servers_down[..],
+        ) {
             self.terminal.show(Event::Notice(&format!(
                 "This ran without {}. Once that is back, `mcp-run resume {run}` redoes what depended on it.",
-                outcome.servers_down.join(", ")
+                outcome.caveats.servers_down.join(", ")
             )));
         }
         if is_repeat {

@@ -11,5 +11,8 @@ CREATE TABLE pruned_rows (
     PRIMARY KEY (job, row_key)
 ) WITHOUT ROWID;
 
+-- Why a batch's row, though done, may not hold a whole answer.
+ALTER TABLE runs ADD COLUMN warning TEXT;
+
 -- JSON: what finds the call whatever the configuration. NULL in what formats 1 and 2 recorded.
 ALTER TABLE effects ADD COLUMN identity TEXT;

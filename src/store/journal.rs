@@ -14,7 +14,7 @@ pub(super) use super::records::history;
 use super::writer::{Durability, OpenRun};
 use super::{JobId, Origin, RunId, Store, jobs, pack};
 use crate::data::digest::Digest;
-use crate::data::effect::{Identity, Json, Record, State, json_of, timestamp};
+use crate::data::effect::{Caveats, Identity, Json, Record, State, json_of, timestamp};
 use crate::data::error::{Kind, Result};
 use crate::data::message::{Attachment, Usage};
 use crate::data::secret;
@@ -164,7 +164,7 @@ fn begin(connection: &Connection, new: NewRun) -> Result<(RunId, u32, HashMap<Di
     let history = history(connection, run)?;
     let sql = "UPDATE runs SET version = coalesce(?, version), inputs = ?, status = 'running',
                    value = NULL, error = NULL, attempt = attempt + 1, started = ?, ended = NULL,
-                   away = NULL
+                   away = NULL, warning = NULL
                WHERE id = ? RETURNING attempt";
     let values = params![version, inputs, timestamp(), run];
     let attempt = connection
@@ -249,12 +249,17 @@ impl Recorder for Journal {
 }
 
 impl Journal {
-    /// Notes that a server was down, so that a batch does not reuse the row's value. Call it before
-    /// `finish`.
-    pub async fn mark_degraded(&self) -> Result<()> {
-        let (run, sql) = (self.run, "UPDATE runs SET version = NULL WHERE id = ?");
-        let mark = move |connection: &Connection| Ok(connection.execute(sql, [run]).map(drop)?);
-        self.store.with(mark).await
+    /// Keeps a row's caveats. If a server was down, the batch will not reuse its value. Call it
+    /// before `finish`.
+    pub async fn save_caveats(&self, caveats: &Caveats) -> Result<()> {
+        if *caveats == Caveats::default() {
+            return Ok(());
+        }
+        let sql = "UPDATE runs SET version = iif(?, version, NULL), warning = ? WHERE id = ?";
+        let is_final = caveats.servers_down.is_empty();
+        let values = (is_final, caveats.short_reply.clone(), self.run);
+        let save = move |connection: &Connection| Ok(connection.execute(sql, values).map(drop)?);
+        self.store.with(save).await
     }
 
     /// Ends the attempt. `state` becomes the job's, unless a later turn has finished meanwhile.

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Row};
 use serde_json::Value;
 
 use super::pieces::unpack;
-use super::{JobId, RunId, Store};
+use super::{JobId, RunId, Status, Store};
 use crate::data::digest::Digest;
 use crate::data::effect::{Identity, Json, Record, State};
 use crate::data::error::{Error, Result};
@@ -87,8 +87,18 @@ pub(super) fn history(connection: &Connection, run: RunId) -> Result<HashMap<Dig
     let records = select.query_and_then([run], |row| Ok((row.get(0)?, record(connection, row)?)));
     let mut records = records?.collect::<Result<HashMap<_, _>>>()?;
 
-    let mut select = connection.prepare_cached("SELECT error FROM runs WHERE id = ?")?;
-    let error: Option<String> = select.query_row([run], |row| row.get(0))?;
+    let mut select = connection.prepare_cached("SELECT status, error FROM runs WHERE id = ?")?;
+    let (status, error): (Status, Option<String>) =
+        select.query_row([run], |row| row.try_into())?;
+    if status == Status::Failed {
+        // The run may have failed for lack of a whole reply, and would again at each replay.
+        for record in records
+            .values_mut()
+            .filter(|record| record.is_short_reply())
+        {
+            record.state = State::Failed;
+        }
+    }
     if let Some(error) = error.and_then(|error| serde_json::from_str(&error).ok()) {
         for key in named_writes(&error, &records) {
             records.entry(key).or_insert_with(Record::unsent).named = true;

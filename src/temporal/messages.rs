@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::data::digest::Digest;
-use crate::data::effect::{Record, State};
+use crate::data::effect::{Caveats, Record, State};
 use crate::data::error::{Error, Result};
 use crate::data::message::Usage;
 use crate::host::Answer;
@@ -86,7 +86,7 @@ pub struct Ending {
     #[serde(default)]
     pub live: usize,
     #[serde(default)]
-    pub servers_down: Vec<String>,
+    pub caveats: Caveats,
 }
 
 impl Ending {
@@ -97,7 +97,7 @@ impl Ending {
             stopped: false,
             replayed: 0,
             live: 0,
-            servers_down: Vec::new(),
+            caveats: Caveats::default(),
         }
     }
 

@@ -10,7 +10,8 @@ use super::Wire;
 use super::prices::Rates;
 use crate::config::secrets::Secrets;
 use crate::data::error::{Error, Kind, Result, nearest};
-use crate::data::message::{Dialect, JsonMap, Reasoning, variant};
+use crate::data::message::{JsonMap, variant};
+use crate::data::request::{Dialect, Reasoning};
 use crate::data::secret;
 
 /// What servers that need no key tell people to put. Hiding these would garble ordinary text.

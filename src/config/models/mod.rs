@@ -25,7 +25,8 @@ pub use wire::Wire;
 use super::fields::Fields;
 use super::{Environment, Options};
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{Dialect, JsonMap, Reasoning};
+use crate::data::message::JsonMap;
+use crate::data::request::{Dialect, Reasoning};
 
 /// The key that names the default of `llm.embed`, and the entry that it becomes if it is a block.
 const EMBEDDING_MODEL: &str = "embedding_model";

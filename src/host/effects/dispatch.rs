@@ -14,7 +14,7 @@ use crate::data::message::{JsonMap, Message, READ_RESOURCE_CALL, Role, ToolCall}
 use crate::data::tool::{Class, ToolResult, block_image, block_text, is_image};
 use crate::data::ui::Event;
 use crate::host::branch::Branch;
-use crate::mcp;
+use crate::{mcp, schema};
 
 /// In bytes. About 25,000 tokens: more would crowd the conversation out of most contexts.
 const LONGEST_RESULT: usize = 100_000;
@@ -63,7 +63,7 @@ async fn plan<'a>(branch: &Branch, call: &'a ToolCall) -> Result<Plan<'a>> {
     let text = |name| call.arguments.get(name).and_then(Value::as_str);
     match (tools::find(branch, None, &call.name).await, text("uri")) {
         (Ok(found), _) => {
-            let arguments = mcp::prepare_arguments(&found.tool, call.arguments.clone())?;
+            let arguments = schema::prepare_arguments(&found.tool, call.arguments.clone())?;
             Ok(Plan::Call(found, arguments))
         }
         (Err(_), Some(uri)) if call.name == READ_RESOURCE_CALL => Ok(Plan::Resource {

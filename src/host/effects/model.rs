@@ -3,7 +3,8 @@
 use super::resources;
 use crate::data::effect::Effect;
 use crate::data::error::{Kind, Result};
-use crate::data::message::{ChatRequest, Dialect, Message, Reply, Role, Usage};
+use crate::data::message::{Message, Reply, Role, Usage};
+use crate::data::request::{ChatRequest, Dialect};
 use crate::data::ui::{Event, Ui};
 use crate::host::branch::Branch;
 use crate::host::operation::Operation;
@@ -113,7 +114,7 @@ async fn reply(
         replayed: performed.replayed,
     });
     if let Some(shortfall) = performed.result.as_ref().ok().and_then(Reply::shortfall) {
-        ui.show(Event::Warning(shortfall));
+        branch.attempt.note_short_reply(shortfall);
     }
     performed.result
 }

@@ -9,9 +9,11 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 
 use super::{model, user};
+use crate::data::digest::Digest;
 use crate::data::effect::{Effect, json_of};
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{ChatRequest, JsonMap, Reply};
+use crate::data::message::{JsonMap, Reply};
+use crate::data::request::ChatRequest;
 use crate::data::tool::{Tool, ToolResult, Tools};
 use crate::data::ui::{Event, Question};
 use crate::host::attempt::Waiting;
@@ -30,6 +32,7 @@ pub(super) struct Found {
 /// What a server asks during a call is journaled on a branch of that call's own.
 struct During<'a> {
     branch: Branch,
+    key: Digest,
     tool: &'a Tool,
 }
 
@@ -40,6 +43,10 @@ impl Caller for During<'_> {
 
     fn sample(&self, request: ChatRequest) -> BoxFuture<'_, Result<Reply>> {
         Box::pin(model::chat(&self.branch, request))
+    }
+
+    fn traceparent(&self) -> Option<String> {
+        Some(self.branch.attempt.trace.as_ref()?.traceparent(self.key))
     }
 
     fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>) {
@@ -180,6 +187,7 @@ pub(super) async fn call_found(
         attempt.ui.show(Event::ToolStarted { tool });
         let caller = During {
             branch: branch.during(key),
+            key,
             tool,
         };
         let result = pool.call(tool, arguments, &caller, &attempt.connections);

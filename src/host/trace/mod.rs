@@ -106,17 +106,6 @@ impl Trace {
         carrier.remove(TRACEPARENT).unwrap_or_default()
     }
 
-    pub fn effect(
-        &self,
-        request: &Value,
-        result: &Value,
-        error: Option<&Error>,
-        started: i64,
-        replayed: bool,
-    ) {
-        self.effect_ended(Digest::default(), request, result, error, started, replayed);
-    }
-
     /// `started` is in milliseconds since 1970.
     pub fn effect_ended(
         &self,
@@ -174,7 +163,12 @@ impl Trace {
 fn describe(request: &Value, result: &Value, replayed: bool) -> (String, SpanKind, Value) {
     let text = |field: &str| request[field].as_str().unwrap_or_default();
     match text("effect") {
-        "chat" => {
+        effect @ ("chat" | "embed") => {
+            let operation = if effect == "chat" {
+                "chat"
+            } else {
+                "embeddings"
+            };
             // Tokens that were not paid for again would be counted twice.
             let usage = if replayed {
                 &Value::Null
@@ -186,7 +180,7 @@ fn describe(request: &Value, result: &Value, replayed: bool) -> (String, SpanKin
                 Provider::at(url).map_or("openai_compatible", |provider| provider.name)
             });
             let facts = json!({
-                "gen_ai.operation.name": "chat",
+                "gen_ai.operation.name": operation,
                 "gen_ai.provider.name": provider,
                 "gen_ai.request.model": request["model"],
                 "gen_ai.request.temperature": request["temperature"],
@@ -195,7 +189,11 @@ fn describe(request: &Value, result: &Value, replayed: bool) -> (String, SpanKin
                 "gen_ai.usage.input_tokens": usage["prompt_tokens"],
                 "gen_ai.usage.output_tokens": usage["completion_tokens"],
             });
-            (format!("chat {}", text("model")), SpanKind::Client, facts)
+            (
+                format!("{operation} {}", text("model")),
+                SpanKind::Client,
+                facts,
+            )
         }
         "call_tool" => {
             let facts = json!({

@@ -6,7 +6,8 @@ mod xml;
 
 use std::sync::Arc;
 
-use crate::data::message::{ChatRequest, Dialect, ToolCall, ToolChoice};
+use crate::data::message::ToolCall;
+use crate::data::request::{ChatRequest, Dialect, ToolChoice};
 use crate::data::tool::{Resource, Tool};
 
 /// Marks the place for the tools in a user's own system prompt.

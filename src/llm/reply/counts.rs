@@ -17,7 +17,7 @@ fields!(Reported<'a> {
 });
 fields!(Details<'a> {
     cached_tokens, cache_write_tokens, reasoning_tokens, thinking_tokens, ephemeral_1h_input_tokens,
-    total_cost, upstream_inference_cost,
+    audio_tokens, total_cost, upstream_inference_cost,
 });
 
 #[derive(Clone, Copy, Default)]
@@ -83,13 +83,17 @@ impl Counts {
         } else {
             raise(&mut self.prompt, &[given.prompt_tokens, given.input_tokens]);
         }
-        // Gemini bills its reasoning, but counts it only in the total.
+        // Gemini counts its reasoning only in the total, and Mistral the audio that it heard.
         let total = given.total_tokens.number().unwrap_or(0.0) as u64;
         let unlisted = total
             .saturating_sub(self.prompt)
             .saturating_sub(self.completion);
-        self.completion += unlisted;
-        self.reasoning = self.reasoning.max(unlisted);
+        if input.audio_tokens.number() == Some(unlisted as f64) {
+            self.prompt += unlisted;
+        } else {
+            self.completion += unlisted;
+            self.reasoning = self.reasoning.max(unlisted);
+        }
         self.cost = cost(&given).or(self.cost);
     }
 

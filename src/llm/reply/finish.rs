@@ -67,8 +67,10 @@ impl Assembly<'_> {
         let shown = answer.as_deref().unwrap_or(&self.text);
         self.live.finish(&self.text, shown, self.ui);
         let is_cut = drafts.last().is_some_and(|draft| draft.is_cut);
+        // Space after reasoning only parts it from an answer that never came.
+        let has_no_text = shown.is_empty() || shown.trim().is_empty() && !self.reasoning.is_empty();
         match (finish_reason.as_str(), calls.last_mut()) {
-            ("length", None) if shown.trim().is_empty() => return Err(self.cut_before_any_text()),
+            ("length", None) if has_no_text => return Err(self.cut_before_any_text()),
             ("length", Some(last))
                 if is_cut || last.error.is_some() || last.arguments.is_empty() =>
             {

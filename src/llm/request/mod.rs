@@ -19,7 +19,8 @@ use super::echo::{self, Origin};
 use super::{names, simplify};
 use crate::config::models::Wire;
 use crate::data::digest::Digest;
-use crate::data::message::{ChatRequest, JsonMap, Message, Reasoning, ToolChoice};
+use crate::data::message::{JsonMap, Message};
+use crate::data::request::{ChatRequest, Reasoning, ToolChoice};
 use crate::data::tool::Tool;
 
 #[derive(Clone, Copy)]

@@ -8,7 +8,8 @@ use super::{Plan, Quirk, Quirks};
 use crate::config::models::Wire;
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind};
-use crate::data::message::{Attachment, Reasoning, Role};
+use crate::data::message::{Attachment, Role};
+use crate::data::request::Reasoning;
 
 #[rustfmt::skip]
 const SCHEMA_SIGNS: [&str; 8] = [

@@ -13,7 +13,8 @@ use super::reply::Reader;
 use super::request::{Plan, Turn, turns};
 use crate::config::models::Wire;
 use crate::data::digest::Digest;
-use crate::data::message::{ChatRequest, JsonMap, ToolCall};
+use crate::data::message::{JsonMap, ToolCall};
+use crate::data::request::ChatRequest;
 
 /// What an image or a PDF counts as when tokens are estimated from bytes.
 const MEDIA_AS_TEXT: usize = 4000;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::data::error::Result;
-use crate::data::message::ChatRequest;
+use crate::data::request::ChatRequest;
 use crate::mcp::{Caller, content};
 
 pub async fn answer(params: &Value, caller: &dyn Caller) -> Result<Value> {

@@ -245,6 +245,7 @@ impl Attempt {
             steering: Steering {
                 repeat_writes: decision.repeat_writes,
                 answer: decision.answer,
+                is_row: true,
                 cancel,
                 ..Steering::default()
             },

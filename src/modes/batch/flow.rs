@@ -14,6 +14,7 @@ use super::feed::{Feed, Row};
 use super::output::{Record, RowError};
 use super::repeats::{Repeats, ask_to_send};
 use super::tally::Tally;
+use crate::data::effect::Caveats;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::Event;
 use crate::store::RunId;
@@ -159,8 +160,15 @@ impl Flow {
         let had_halted = match earlier {
             _ if is_named => false,
             Earlier::Done {
-                value, is_final, ..
-            } => return self.reuse(row, value, is_final).await,
+                value,
+                is_final,
+                short_reply,
+                ..
+            } => {
+                self.tally.borrow_mut().reused += 1;
+                let servers_down = (!is_final).then(Vec::new);
+                return self.succeed(row, value, servers_down, short_reply).await;
+            }
             Earlier::SecretGone(_, error) => return self.lose(row, error).await,
             Earlier::Pruned => return self.lose(row, pruned()).await,
             Earlier::Tried { error, .. } if may_run => {
@@ -203,13 +211,12 @@ impl Flow {
         match outcome.value {
             Ok(value) => {
                 self.tally.borrow_mut().ran += 1;
-                let down =
-                    (!outcome.servers_down.is_empty()).then(|| outcome.servers_down.join(", "));
-                let warning = down.map(|down| format!("ran while a server was down: {down}"));
-                if warning.is_some() {
-                    self.tally.borrow_mut().add_degraded(outcome.servers_down);
-                }
-                self.emit(row, Ok(value), warning).await
+                let Caveats {
+                    servers_down,
+                    short_reply,
+                } = outcome.caveats;
+                let servers_down = Some(servers_down).filter(|down| !down.is_empty());
+                self.succeed(row, value, servers_down, short_reply).await
             }
             Err(error) if self.attempt.host().is_drain(&error) => self.leave(row).await,
             Err(error) => {
@@ -220,12 +227,26 @@ impl Flow {
         };
     }
 
-    async fn reuse(&self, row: Pending, value: Value, is_final: bool) -> bool {
-        self.tally.borrow_mut().reused += 1;
-        if !is_final {
-            self.tally.borrow_mut().add_degraded(Vec::new());
+    /// `servers_down` is `Some` if any was. A reused row no longer knows which.
+    async fn succeed(
+        &self,
+        row: Pending,
+        value: Value,
+        servers_down: Option<Vec<String>>,
+        short_reply: Option<String>,
+    ) -> bool {
+        let mut warnings = Vec::new();
+        if let Some(servers) = servers_down {
+            let colon = if servers.is_empty() { "" } else { ": " };
+            let names = servers.join(", ");
+            warnings.push(format!("ran while a server was down{colon}{names}"));
+            self.tally.borrow_mut().add_degraded(servers);
         }
-        let warning = (!is_final).then(|| "ran while a server was down".to_owned());
+        if let Some(shortfall) = short_reply {
+            self.tally.borrow_mut().add_short_reply(row.number);
+            warnings.push(shortfall);
+        }
+        let warning = (!warnings.is_empty()).then(|| warnings.join("; "));
         self.emit(row, Ok(value), warning).await
     }
 

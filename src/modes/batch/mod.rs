@@ -150,7 +150,10 @@ async fn resume_without_input(
             again: Some(run),
         };
         let outcome = attempt.run_row(start, Default::default()).await;
-        if !outcome.servers_down.is_empty() {
+        if let Some(shortfall) = &outcome.caveats.short_reply {
+            setting.warn(&format!("run {run}: {shortfall}"));
+        }
+        if !outcome.caveats.servers_down.is_empty() {
             setting.warn(&format!(
                 "run {run} ran while a server was down, and is not finished"
             ));

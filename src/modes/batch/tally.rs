@@ -37,6 +37,9 @@ pub struct Tally {
     /// Those of `ran` and `reused` that ran while a server was down.
     degraded: u64,
     servers_down: BTreeSet<String>,
+    /// Those that got a reply which was cut short or empty, and the first of them.
+    short_replies: u64,
+    first_short_reply: u64,
     pub replayed_calls: u64,
     /// The input was not read to its end.
     pub cut_short: bool,
@@ -58,6 +61,8 @@ impl Default for Tally {
             first_lost: None,
             degraded: 0,
             servers_down: BTreeSet::new(),
+            short_replies: 0,
+            first_short_reply: u64::MAX,
             replayed_calls: 0,
             cut_short: false,
             interrupted: false,
@@ -89,6 +94,11 @@ impl Tally {
     pub fn add_degraded(&mut self, servers_down: Vec<String>) {
         self.degraded += 1;
         self.servers_down.extend(servers_down);
+    }
+
+    pub fn add_short_reply(&mut self, row: u64) {
+        self.short_replies += 1;
+        self.first_short_reply = self.first_short_reply.min(row);
     }
 
     /// Counts a row that failed or halted.
@@ -140,6 +150,13 @@ impl Tally {
         self.report_how_to_settle(setting, label, piped);
         self.report_lost(setting);
         self.report_degraded(setting);
+        if self.short_replies > 0 {
+            setting.warn(&format!(
+                "{} got a reply that was cut short or empty, row {} first; see `warning` in the output",
+                rows(self.short_replies),
+                self.first_short_reply
+            ));
+        }
         if let Some(reason) = stopped.filter(|_| self.unfinished()) {
             terminal.show(Event::Warning(&format!(
                 "the batch stopped early: {reason}"

@@ -113,6 +113,7 @@ impl Session {
             steering: Steering {
                 answer: order.answer,
                 repeat_writes: order.repeat_writes,
+                is_row: true,
                 wind_down: leaving,
                 ui: Some(Arc::new(Unattended(self.host.ui.clone()))),
                 ..Steering::default()
@@ -145,7 +146,7 @@ impl Session {
             stopped,
             replayed: tally.replayed,
             live: tally.live,
-            servers_down: tally.servers_down,
+            caveats: tally.caveats,
         }
     }
 

@@ -3,7 +3,7 @@ use serde_json::Value;
 
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Error, Kind, Result};
-use crate::data::message::{ChatRequest, Dialect, Reasoning, ToolChoice};
+use crate::data::request::{ChatRequest, Dialect, Reasoning, ToolChoice};
 use crate::host::effects;
 use crate::script::borrowing;
 use crate::script::program::Program;

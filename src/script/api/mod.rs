@@ -34,7 +34,7 @@ use std::path::PathBuf;
 
 use rhai::{Dynamic, ImmutableString, Map, NativeCallContext};
 
-pub use llm::{OPTIONS as CHAT_OPTIONS, try_option as try_chat_option};
+pub use llm::{EMBED_OPTIONS, OPTIONS as CHAT_OPTIONS, try_option as try_chat_option};
 pub use parallel::OPTIONS as PARALLEL_OPTIONS;
 pub use sandbox::{OPTIONS as SANDBOX_OPTIONS, Sandbox};
 pub use shapes::{SHAPES, field_names, shape};

@@ -35,6 +35,7 @@ impl<'a> Checker<'a, '_> {
         };
         let options = given("options").map(|(options, _)| options);
         match (global, name) {
+            (Some("llm"), "embed") => self.options(options, api::EMBED_OPTIONS),
             (Some("llm"), _) => self.options(options, api::CHAT_OPTIONS),
             (None, "parallel") => self.options(options, api::PARALLEL_OPTIONS),
             (None, "sandbox") => {

@@ -32,6 +32,7 @@ pub enum Earlier {
         value: Value,
         /// False if a server was down while it ran.
         is_final: bool,
+        short_reply: Option<String>,
     },
     /// It is done, but its value held a secret that is no longer configured.
     SecretGone(RunId, Error),
@@ -84,27 +85,29 @@ fn earlier(
     wanted: Option<Digest>,
     key: Digest,
 ) -> Result<Earlier> {
-    let sql = "SELECT id, error, version IS NOT NULL,
+    let sql = "SELECT id, error, warning, version IS NOT NULL,
                    iif(status = 'done' AND (?3 IS NULL OR version = ?3), coalesce(value, 'null'), NULL)
                FROM runs WHERE job = ?1 AND row_key = ?2";
-    let found: Option<(RunId, Option<String>, bool, Option<String>)> = connection
+    type Text = Option<String>;
+    let found: Option<(RunId, Text, Text, bool, Text)> = connection
         .prepare_cached(sql)?
         .query_row(params![job, key, wanted], |row| row.try_into())
         .optional()?;
     Ok(match found {
         None if is_pruned(connection, job, key)? => Earlier::Pruned,
         None => Earlier::Never,
-        Some((run, error, _, None)) => Earlier::Tried {
+        Some((run, error, _, _, None)) => Earlier::Tried {
             run,
             error: error.and_then(|error| serde_json::from_str(&error).ok()),
         },
-        Some((run, _, is_final, Some(packed))) => {
+        Some((run, _, short_reply, is_final, Some(packed))) => {
             let value = unpack(connection, &packed)?;
             match Error::if_secret_is_gone(&value) {
                 Ok(()) => Earlier::Done {
                     run,
                     value,
                     is_final,
+                    short_reply,
                 },
                 Err(halt) => Earlier::SecretGone(run, halt),
             }

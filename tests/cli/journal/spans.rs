@@ -290,7 +290,6 @@ fn a_run_joins_the_trace_of_the_program_that_started_it() {
 }
 
 #[test]
-#[ignore = "until the host passes it on"]
 fn a_server_is_told_the_span_of_each_call() {
     let collector = Collector::start(&[]);
     let project = Project::script(r#"mcp.call("read", #{}); mcp.call("read", #{});"#);

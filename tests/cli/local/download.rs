@@ -9,7 +9,7 @@ use super::hub::{COMMIT, EXPIRED, Fault, Hub, MODEL};
 use super::tiny::{self, WEIGHTS};
 use crate::support::{Project, Running, wait_until};
 
-const SCRIPT: &str = r#"llm.chat("Hello", #{ max_tokens: 1 }).usage.completion_tokens"#;
+const SCRIPT: &str = r#"llm.chat("Hello", #{ max_tokens: 8 }).role"#;
 const RUN: [&str; 1] = ["main.rhai"];
 
 fn project(hub: &Hub) -> Project {
@@ -53,7 +53,7 @@ fn whole_then_rest() -> [Option<String>; 2] {
 fn a_model_is_downloaded_once_with_a_notice() {
     let hub = Hub::start(tiny::files(), &[]);
     let project = project(&hub);
-    let first = project.run(&RUN).prints("1\n");
+    let first = project.run(&RUN).prints("assistant\n");
     assert!(!first.stderr.contains("checksum"), "{first}");
     first
         .stderr_has("downloading test/tiny, once")
@@ -61,7 +61,7 @@ fn a_model_is_downloaded_once_with_a_notice() {
     assert_whole(&project);
 
     drop(hub);
-    let second = project.run(&RUN).prints("1\n");
+    let second = project.run(&RUN).prints("assistant\n");
     assert!(!second.stderr.contains("download"), "{second}");
 }
 
@@ -71,7 +71,7 @@ fn a_cut_download_goes_on_from_where_it_was() {
     let project = project(&hub);
     let running = stalled(&project);
     hub.cut();
-    running.wait().prints("1\n");
+    running.wait().prints("assistant\n");
     assert_eq!(hub.asked_for_weights("range"), whole_then_rest());
     assert_whole(&project);
 }
@@ -84,7 +84,7 @@ fn the_next_run_goes_on_with_a_download_that_was_stopped() {
         let mut running = stalled(&project);
         running.signal(signal);
         assert_eq!(running.wait().code, code);
-        project.run(&RUN).prints("1\n");
+        project.run(&RUN).prints("assistant\n");
         assert_eq!(hub.asked_for_weights("range"), whole_then_rest());
         assert_whole(&project);
     }
@@ -96,7 +96,7 @@ fn a_mirror_that_ignores_ranges_gives_a_whole_file() {
     let project = project(&hub);
     let running = stalled(&project);
     hub.cut();
-    running.wait().prints("1\n");
+    running.wait().prints("assistant\n");
     assert_whole(&project);
 }
 
@@ -104,7 +104,7 @@ fn a_mirror_that_ignores_ranges_gives_a_whole_file() {
 fn silence_and_a_busy_hub_are_tried_again() {
     let hub = Hub::start(tiny::files(), &[Fault::Status(503), Fault::Stall]);
     let project = project(&hub).env("HF_HUB_DOWNLOAD_TIMEOUT", "3");
-    project.run(&RUN).prints("1\n").stderr_has("503");
+    project.run(&RUN).prints("assistant\n").stderr_has("503");
     assert_whole(&project);
 }
 
@@ -117,8 +117,8 @@ fn a_second_process_waits_for_the_first_ones_download() {
     second.close_stdin();
     second.wait_for("waiting for another process");
     hub.cut();
-    first.wait().prints("1\n");
-    second.wait().prints("1\n");
+    first.wait().prints("assistant\n");
+    second.wait().prints("assistant\n");
     assert_eq!(hub.asked_for_weights("range"), whole_then_rest());
     assert_whole(&project);
 }
@@ -150,7 +150,7 @@ fn the_token_is_found_where_hugging_faces_own_client_looks() {
             .file("user/.cache/huggingface/token", "hf_of_login\r\n")
             .file("user/other/token", "hf_other")
             .env(variable, value);
-        project.run(&RUN).prints("1\n");
+        project.run(&RUN).prints("assistant\n");
         let expected = expected.map(|token| format!("Bearer {token}"));
         assert_eq!(hub.asked_for_weights("authorization"), [expected]);
     }
@@ -162,7 +162,10 @@ fn an_expired_login_does_not_stop_a_public_download() {
     let named = project(&hub).env("HF_TOKEN", EXPIRED);
     named.run(&RUN).exits(2).stderr_has("401");
     let saved = project(&hub).file("user/.cache/huggingface/token", EXPIRED);
-    saved.run(&RUN).prints("1\n").stderr_has("was refused");
+    saved
+        .run(&RUN)
+        .prints("assistant\n")
+        .stderr_has("was refused");
     assert_eq!(hub.asked_for_weights("authorization"), [None]);
 }
 
@@ -177,7 +180,7 @@ fn only_a_true_value_forbids_downloads() {
     }
     for value in ["False", "0", "no", "OFF", ""] {
         let project = project(&hub).env("HF_HUB_OFFLINE", value);
-        project.run(&RUN).prints("1\n");
+        project.run(&RUN).prints("assistant\n");
     }
 }
 
@@ -202,7 +205,7 @@ fn a_corrupt_download_is_fetched_once_more() {
     let ran = project.run(&RUN).exits(1);
     ran.stderr_has("model.safetensors arrives corrupt");
     assert!(!cached(&project, &format!("snapshots/{COMMIT}/{WEIGHTS}")).exists());
-    let ran = project.run(&RUN).prints("1\n");
+    let ran = project.run(&RUN).prints("assistant\n");
     ran.stderr_has("does not match its checksum");
     assert_whole(&project);
 }
@@ -219,7 +222,7 @@ fn a_damaged_part_is_not_built_on() {
         let project = project(&hub);
         let part = cached(&project, &format!("blobs/{COMMIT}-{name}.incomplete"));
         project.write(part.to_str().unwrap(), vec![0; length]);
-        project.run(&RUN).prints("1\n");
+        project.run(&RUN).prints("assistant\n");
         assert_whole(&project);
     }
 }
@@ -247,7 +250,7 @@ fn a_cached_model_is_found_where_either_this_or_the_first_release_put_it() {
         for (name, contents) in tiny::files() {
             project.write(&format!("{entry}/snapshots/{COMMIT}/{name}"), contents);
         }
-        project.run(&RUN).prints("1\n");
+        project.run(&RUN).prints("assistant\n");
     }
 }
 

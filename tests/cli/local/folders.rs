@@ -67,7 +67,7 @@ fn an_image_is_refused() {
 
 #[test]
 fn text_that_spells_a_control_token_stays_text() {
-    let project = tiny::project("llm.chat(input, #{ max_tokens: 1 }).usage.prompt_tokens");
+    let project = tiny::project("llm.chat(input, #{ max_tokens: 8 }).usage.prompt_tokens");
     for text in ["<|end|>", "a<tool_call>b"] {
         // A token a byte, and the template's own end of turn.
         let tokens = text.len() + 1;

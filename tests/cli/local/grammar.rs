@@ -113,11 +113,8 @@ fn tool_choice_is_obeyed() {
 #[test]
 fn max_tokens_never_leaves_half_a_call() {
     let options = json!({ "tools": tools(), "tool_choice": "book", "max_tokens": 40 });
-    for reply in sample(options) {
-        assert_eq!(reply["finish_reason"], "length");
-        assert_eq!(reply["tool_calls"], json!([]));
-        assert_eq!(reply["usage"]["completion_tokens"], 40);
-    }
+    let ran = tiny::project(SAMPLE).run(&["main.rhai", &options.to_string()]);
+    ran.exits(1).stderr_has("before any text or call");
 }
 
 #[test]

@@ -6,5 +6,5 @@ mod folders;
 mod grammar;
 mod hub;
 mod policies;
-mod real;
+pub mod real;
 mod tiny;

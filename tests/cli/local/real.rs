@@ -37,7 +37,7 @@ fn run(project: &Project, args: &[&str]) -> Ran {
 
 /// A project with the bundled scripts and no model named, which finds the weights under
 /// `target/test-tools`. The model takes every core, so hold the guard while it runs.
-fn project() -> (Project, MutexGuard<'static, ()>) {
+pub fn project() -> (Project, MutexGuard<'static, ()>) {
     static CORES: Mutex<()> = Mutex::new(());
     static DOWNLOAD: Once = Once::new();
 
@@ -67,7 +67,7 @@ fn project() -> (Project, MutexGuard<'static, ()>) {
 }
 
 /// The tool, arguments and result of each call that the last run made.
-fn calls(project: &Project) -> Vec<Value> {
+pub fn calls(project: &Project) -> Vec<Value> {
     let runs = run(project, &["runs", "--json"]).json();
     let last = run(
         project,

@@ -130,3 +130,12 @@ fn a_chat_shows_prices_and_says_when_its_total_is_partial() {
     let ran = project.run(&["main.rhai", "--model", "smal", "hi"]);
     ran.exits(0).stderr_has("did you mean `small`?");
 }
+
+#[test]
+fn tokens_that_only_the_total_has_are_audio_heard_or_else_reasoning() {
+    let llm = json!({ "model": "m", "price": { "input": 1, "output": 10 } });
+    let mut usage = json!({ "prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 107 });
+    assert_eq!(cost(llm.clone(), json!({}), usage.clone()), Some(5 + 1020));
+    usage["prompt_tokens_details"] = json!({ "audio_tokens": 100 });
+    assert_eq!(cost(llm, json!({}), usage), Some(105 + 20));
+}

@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
+use super::embed::vectors;
 use crate::support::docs::blocks;
-use crate::support::model::{MockModel, text};
+use crate::support::model::{MockModel, body, call, text};
+use crate::support::{Project, repository};
 
 const PAGE: &str = "docs/models.md";
 const SERVER: &str = "http://localhost:8080/v1";
@@ -13,7 +14,8 @@ const SERVER: &str = "http://localhost:8080/v1";
 fn the_commands_run() {
     let model = MockModel::with(|_| text("Hello."));
     let project = Project::new().with_bundled_scripts();
-    for line in blocks(PAGE, "sh").concat().lines() {
+    let commands = blocks(PAGE, "sh").concat();
+    for line in commands.lines().filter(|line| line.contains("agent.rhai")) {
         let line = match line.contains(SERVER) {
             true => line.replace(SERVER, &model.url()),
             false => format!("{line} --base-url {}", model.url()),
@@ -21,15 +23,36 @@ fn the_commands_run() {
         project.shell(&line).prints("Hello.\n");
     }
     let first = &model.received()[0];
-    assert_eq!(first.body["model"], "gpt-4.1-mini");
+    assert_eq!(first.body["model"], "gpt-6-luna");
     assert_eq!(first.headers["authorization"], "Bearer your-key");
     let last = model.requests().pop().unwrap();
     assert!(last["messages"][0].to_string().contains("<use_mcp_tool>"));
 }
 
 #[test]
+fn the_trial_of_a_provider_says_what_did_not_work() {
+    let uncached = json!({ "choices": [{ "message": { "content": "Bye" } }] });
+    let model = MockModel::replies([
+        call("temperature", json!({ "city": "Lyon" })),
+        text("It is 17 degrees."),
+        text(r#"{"nights": 3}"#),
+        text("144"),
+        text("Hello"),
+        body(200, "application/json", uncached),
+    ]);
+    let script = std::fs::read(repository("tests/hosted.rhai")).unwrap();
+    let project = Project::new().file("tests/hosted.rhai", script);
+    let command = &blocks(PAGE, "sh")[1];
+    let ran = project.shell(&format!("{} --base-url {}", command.trim(), model.url()));
+    ran.exits(1)
+        .stdout_has("FAILED  caching: no token of the second request")
+        .stderr_has("1 of 4 trials failed");
+}
+
+#[test]
 fn the_configuration_and_scripts_work_together() {
     let model = MockModel::with(|request| match request.get("response_format") {
+        _ if request.get("input").is_some() => vectors(request),
         Some(_) => text(r#"{"city": "Lyon", "nights": 3}"#),
         None => text(request["model"].as_str().unwrap()),
     });
@@ -37,7 +60,7 @@ fn the_configuration_and_scripts_work_together() {
     config["llm"]["base_url"] = model.url().into();
     config["models"]["judge"]["base_url"] = model.url().into();
     let project = Project::new().config(config).env("JUDGE_KEY", "judge-key");
-    let values: Vec<_> = (blocks(PAGE, "rhai").iter())
+    let values: Value = (blocks(PAGE, "rhai").iter())
         .map(|script| {
             project.write("main.rhai", script);
             project
@@ -45,12 +68,10 @@ fn the_configuration_and_scripts_work_together() {
                 .json()
         })
         .collect();
-    assert_eq!(
-        values,
-        [json!("gpt-4.1"), json!({ "city": "Lyon", "nights": 3 })]
-    );
-    assert_eq!(
-        model.received()[1].headers["authorization"],
-        "Bearer judge-key"
-    );
+    let booking = json!({ "city": "Lyon", "nights": 3 });
+    assert_eq!(values, json!(["gpt-6.2-sol", booking, [2, 2]]));
+    let judged = &model.received()[1];
+    assert_eq!(judged.headers["authorization"], "Bearer judge-key");
+    assert_eq!(judged.headers["x-team"], "support");
+    assert_eq!(judged.body["reasoning_effort"], "low");
 }

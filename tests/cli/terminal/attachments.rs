@@ -44,14 +44,14 @@ fn files_are_told_apart_by_their_content() {
 #[test]
 fn what_cannot_be_attached_is_refused_with_the_cause() {
     let project = Project::script("[input, attachments]")
-        .file("paper", "%PDF-1.7\n")
+        .file("archive", b"PK\x03\x04\xff")
         .file("latin", b"caf\xe9")
         .file("folder/empty", "");
     let huge = std::fs::File::create(project.path("huge")).unwrap();
     huge.set_len(1 << 30).unwrap();
     for (file, cause) in [
-        ("paper", "it is application/pdf"),
-        ("latin", "neither UTF-8 text nor an image"),
+        ("archive", "it is application/zip"),
+        ("latin", "not UTF-8 text, an image or a PDF"),
         ("huge", "over the limit of 32 MiB"),
         ("folder", "cannot read folder"),
         ("folder/empty", "it is empty"),

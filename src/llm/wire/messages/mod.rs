@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::{Protocol, are_chat_tools, fill, pass};
 use crate::data::digest::Digest;
-use crate::data::message::{JsonMap, Reasoning, Role};
+use crate::data::message::{JsonMap, Role};
+use crate::data::request::Reasoning;
 use crate::llm::names;
 use crate::llm::reply::Reader;
 use crate::llm::request::{Choice, Object, Plan, Quirk, Turn, describe_tool};

@@ -34,7 +34,7 @@ impl Remote {
             Ok(ending) => Outcome {
                 replayed: ending.replayed,
                 live: ending.live,
-                servers_down: ending.servers_down,
+                caveats: ending.caveats,
                 ..Outcome::without_calls(start.again, self.value_of(ending.value, ending.stopped))
             },
             Err(error) => Outcome::without_calls(start.again, Err(error)),
@@ -188,9 +188,7 @@ impl Remote {
             }
         }
         futures::future::try_join_all(stored).await?;
-        if !delivery.ending.servers_down.is_empty() {
-            journal.mark_degraded().await?;
-        }
+        journal.save_caveats(&delivery.ending.caveats).await?;
         journal.finish(&delivery.ending.value, None).await?;
         if delivery.ending.submission == self.submission {
             self.host.update_spent_elsewhere(|total| *total += spent);
