@@ -2,7 +2,7 @@
 
 import "lib/turn" as turn;
 
-let found = mcp.search_tools(`${input}`, 20);
+let found = mcp.search_tools([input].join(), 20);
 let tools = [];
 if !found.is_empty() {
     // The model reads names and descriptions only, and can answer with nothing but those names.

@@ -25,7 +25,7 @@ let tools = mcp.list_tools() + [
     own_tool("save_note", "Saves a fact about the user for later chats."),
     own_tool("search_notes", "Finds saved facts that hold these words."),
 ];
-let system = prompt.render("prompts/remember.md", #{ notes: memory.search(`${input}`) });
+let system = prompt.render("prompts/remember.md", #{ notes: memory.search([input].join()) });
 let messages = state.messages ?? [];
 messages.push(turn::message(input, attachments));
 

@@ -1,5 +1,6 @@
-//! Runs agents whose policy is a short Rhai script, on MCP servers and any OpenAI-compatible model.
+//! Runs agents whose policy is a short Rhai script, on your MCP servers and your model.
 
+mod builtin;
 mod cli;
 mod config;
 mod data;
@@ -13,6 +14,7 @@ mod modes;
 mod run;
 mod schema;
 mod script;
+mod search;
 mod store;
 mod system;
 mod table;

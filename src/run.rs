@@ -204,6 +204,7 @@ impl Job {
             journal: journal.clone().map(|journal| Arc::new(journal) as _),
             history: history.unwrap_or_default(),
             steering: start.steering,
+            ..Setup::default()
         };
         let keep_state = inputs.state.is_some();
         let inputs = Inputs {
@@ -267,9 +268,11 @@ impl Job {
 pub async fn attempt(
     host: &Arc<Host>,
     script: &Script,
-    setup: Setup,
+    mut setup: Setup,
     mut inputs: Inputs,
 ) -> (Result<Finished>, Tally) {
+    let running = script.clone();
+    setup.script_files = Some(Box::new(move || running.paths()));
     let branch = Branch::begin(host, setup);
     let finished = async {
         inputs.input = checked_input(script, inputs.input)?;

@@ -7,20 +7,23 @@ fn limit() {
     parse_int(`${vars.history_tokens ?? 100000}`)
 }
 
+fn recover(messages, error) { recover(messages, error, ()) }
+fn shorten(messages) { shorten(messages, ()) }
+fn heading() { "Summary of the conversation so far:\n" }
+
 /// A shorter history if `error` says that this one is too long. Otherwise it throws `error`.
-fn recover(messages, error) {
+fn recover(messages, error, model) {
     if error.kind != "context_length" { throw error; }
-    let shorter = shorten(messages);
+    let shorter = shorten(messages, model);
     if shorter == () { throw error; }
     shorter
 }
 
 /// The history with its older half summarised, or `()` if nothing is left to summarise.
-fn shorten(messages) {
-    let heading = "Summary of the conversation so far:\n";
+fn shorten(messages, model) {
     let question = messages.len() - 1;
     while question > 0 && messages[question].role != "user" { question -= 1; }
-    let first_new = if `${messages[0].content}`.starts_with(heading) { 2 } else { 0 };
+    let first_new = if text_of(messages[0]).starts_with(heading()) { 2 } else { 0 };
     if messages.len() - first_new < 2 { return; }
 
     // The cut falls before a turn, or within the last turn before a call: never before a result.
@@ -29,18 +32,25 @@ fn shorten(messages) {
     while cut < question && messages[cut].role != "user" { cut += 1; }
     while cut < messages.len() && messages[cut].role == "tool" { cut += 1; }
 
-    let shorter = [
-        #{ role: "user", content: heading + summarise(transcript(messages.extract(0, cut))) },
-        #{ role: "assistant", content: "Understood." },
-    ];
+    let shorter = summary(messages.extract(0, cut), model);
     if cut > question { shorter.push(messages[question]); }
     shorter + messages.extract(cut)
 }
 
+/// Two messages that stand for all of these.
+fn summary(messages, model) {
+    [
+        #{ role: "user", content: heading() + summarise(transcript(messages), model) },
+        #{ role: "assistant", content: "Understood." },
+    ]
+}
+
+fn text_of(message) { [message.content].join() }
+
 fn transcript(messages) {
     let text = "";
     for message in messages {
-        text += `${message.role}: ${message.content}` + "\n";
+        text += `${message.role}: ${text_of(message)}` + "\n";
         for used in message.tool_calls ?? [] {
             text += `calls ${used.name} ${to_json(used.arguments)}` + "\n";
         }
@@ -49,12 +59,12 @@ fn transcript(messages) {
 }
 
 /// Text that is itself too long for the model is summarised in halves.
-fn summarise(text) {
+fn summarise(text, model) {
     try {
-        return turn::answer(llm.chat(text, #{ system: prompt.render("summarise.md", #{}) }));
+        return turn::answer(llm.chat(text, #{ system: prompt.render("summarise.md", #{}), model: model }));
     } catch (error) {
         if error.kind != "context_length" || text.len() < 200 { throw error; }
     }
     let half = text.len() / 2;
-    summarise(text.sub_string(0, half)) + "\n" + summarise(text.sub_string(half))
+    summarise(text.sub_string(0, half), model) + "\n" + summarise(text.sub_string(half), model)
 }

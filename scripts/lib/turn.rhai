@@ -11,15 +11,17 @@ fn message(input, attachments) {
     #{ role: "user", content: content, attachments: attachments }
 }
 
-/// Adds a reply's calls to `repeats`. Throws at the fourth identical write with no new call in between.
-fn count_repeats(repeats, calls) {
+fn count_repeats(repeats, calls) { count_repeats(repeats, calls, true) }
+
+/// Adds a reply's calls to `repeats`. Throws at the fourth identical one with no new call in between.
+fn count_repeats(repeats, calls, spare_reads) {
     for request in calls {
         let text = `${request.name} ${to_json(request.arguments)}`;
         if text !in repeats { repeats[text] = #{}; }
         // A new call changes how many are known, and so starts every count again.
         if repeats[text].known != repeats.len() { repeats[text] = #{ known: repeats.len(), times: 0 }; }
         repeats[text].times += 1;
-        if repeats[text].times == 4 && !is_read(request.name) {
+        if repeats[text].times == 4 && !(spare_reads && is_read(request.name)) {
             throw `the model keeps repeating the call ${text}`;
         }
     }

@@ -30,6 +30,12 @@ pub async fn start(args: Args, command: &Command, resume: Option<Resume>) -> Res
     let config = command.config()?;
     let setting = Setting {
         script,
+        reduce: args
+            .options
+            .reduce
+            .as_ref()
+            .map(|path| command.load(path))
+            .transpose()?,
         configuration: Configuration::of(&config),
         host: command.host_on(config, command.store()?)?,
         terminal: command.terminal.clone(),

@@ -22,7 +22,8 @@ pub struct Args {
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
     let arguments = arguments(args.arguments).await?;
     let branch = Branch::begin(&command.unjournaled_host()?, Setup::default());
-    let result = tools::call(&branch, None, &args.tool, arguments).await;
+    let options = Default::default();
+    let result = tools::call(&branch, None, &args.tool, arguments, &options).await;
     let result = branch.end("call", result).0.map_err(|mut error| {
         // Nothing is recorded, so there is nothing to resume.
         if error.kind == Kind::Halted {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::Command;
 use crate::data::error::{Error, Kind, Location, Result};
+use crate::data::grant::as_flags;
 use crate::data::ui::{Event, Ui};
 use crate::mcp::Pool;
 use crate::schema;
@@ -39,7 +40,13 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
     let needs_servers = !args.offline && reports.iter().any(|report| !report.tools.is_empty());
     let pool = needs_servers.then(|| command.pool()).transpose()?;
     let mut findings = Vec::new();
-    for mut report in reports {
+    for (mut report, script) in reports.into_iter().zip(&args.scripts) {
+        report.needs.sort();
+        report.needs.dedup();
+        if !report.needs.is_empty() {
+            let needs = format!("{} needs {}", script.display(), as_flags(&report.needs));
+            command.terminal.show(Event::Notice(&needs));
+        }
         if let Some(pool) = &pool {
             for named in &report.tools {
                 report.findings.extend(ask_servers(pool, named).await);

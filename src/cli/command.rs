@@ -129,6 +129,7 @@ impl Command {
             budget: self.flags.budget(),
             yes: self.flags.yes,
             repeat_writes: self.flags.repeat_writes,
+            grants: self.flags.allow.clone(),
             vars: vars.collect(),
             arguments: self.arguments.clone(),
             setup: json_of(&Setup {
@@ -151,7 +152,8 @@ impl Command {
             Vec::new(),
             true,
         );
-        move |settings| {
+        move |mut settings: Settings| {
+            settings.grants.clone_from(&command.flags.allow);
             let ui = command.terminal.clone();
             let host = Host::new(command.config()?, Store::new(None), ui, settings)?;
             let hosts = &mut command.started.borrow_mut().hosts;

@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 use crate::config;
 use crate::config::models::Wire;
 use crate::data::effect::json_of;
+use crate::data::grant::Grant;
 use crate::data::message::variant;
 use crate::data::request::Dialect;
 use crate::host::Budget;
@@ -56,6 +57,9 @@ pub struct Flags {
     /// Approve the tools that `requires_confirmation` names
     #[arg(short, long, global = true, help_heading = LIMITS)]
     pub yes: bool,
+    /// Let the script reach read=PATH, write=PATH, net=HOST, run=PROGRAM or env=NAME (repeatable)
+    #[arg(long, global = true, value_name = "KIND=VALUE", help_heading = LIMITS)]
+    pub allow: Vec<Grant>,
 
     /// Send the writes that a halt has named: those in doubt, or changed since an earlier attempt
     #[arg(long, global = true, help_heading = JOURNAL)]
@@ -132,6 +136,7 @@ impl Flags {
             dialect: now.dialect.or(earlier.dialect),
             wire: now.wire.or(earlier.wire),
             set: [earlier.set, now.set].concat(),
+            allow: [earlier.allow, now.allow].concat(),
             json: now.json || earlier.json,
             ..now
         }

@@ -221,6 +221,10 @@ async fn recall(
     }
     let config = now.config.as_ref().map(std::path::absolute).transpose();
     now.config = config.context(Kind::Usage, || "cannot find --config".into())?;
+    let here = std::env::current_dir().unwrap_or_default();
+    now.allow
+        .iter_mut()
+        .for_each(|grant| grant.start_from(&here));
     let arguments = enter_folder(&origin, is_batch)?;
     let earlier = Cli::read(&arguments);
     let earlier = earlier.context(Kind::Usage, || "cannot read the run's command line".into())?;

@@ -8,8 +8,9 @@ use super::Command;
 use crate::data::effect::{State, describe, excerpt, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::tool::ToolResult;
+use crate::modes::chat;
 use crate::store::{Moment, RETENTION, RunSummary, Stopped, Store, StoredRun};
-use crate::terminal::{safe, write_stdout};
+use crate::terminal::{local_time, safe, table, write_stdout};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -24,6 +25,9 @@ pub struct Args {
         conflicts_with = "id"
     )]
     limit: u32,
+    /// List chats, with the names that --session takes
+    #[arg(long, conflicts_with_all = ["id", "prune"])]
+    sessions: bool,
     /// Forget finished runs that are older than AGE: 30d by default, 0 for all
     #[arg(long, value_name = "AGE", value_parser = super::flags::duration, conflicts_with = "id")]
     prune: Option<Option<Duration>>,
@@ -91,6 +95,10 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
 
 /// What `args` ask to see, as JSON and as text.
 async fn look(args: &Args, store: &Store) -> Result<(Value, String)> {
+    if args.sessions {
+        let sessions = store.sessions(args.limit).await?;
+        return Ok((json_of(&sessions), chat::session_table(&sessions)));
+    }
     let Some(id) = &args.id else {
         let mut runs = Vec::new();
         for run in store.latest(args.limit).await? {
@@ -221,9 +229,11 @@ fn timeline(run: &StoredRun, moments: &[Moment]) -> String {
             branches.push(&moment.branch);
         }
         let branch = branches.iter().position(|branch| **branch == moment.branch);
-        let branch = branch
-            .map(|index| format!("[{}] ", index + 1))
-            .unwrap_or_default();
+        let branch = moment
+            .label
+            .clone()
+            .or(branch.map(|index| (index + 1).to_string()));
+        let branch = branch.map(|name| format!("[{name}] ")).unwrap_or_default();
         [
             local_time(moment.started, "%H:%M:%S"),
             format!("{} ms", moment.elapsed_ms),
@@ -302,29 +312,4 @@ fn spending(tokens: i64, cost: Option<f64>) -> String {
         (_, None) => tokens.to_string(),
         (_, Some(cost)) => format!("{tokens} (${cost:.4})"),
     }
-}
-
-fn local_time(milliseconds: i64, format: &str) -> String {
-    let time = jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime(format)
-        .to_string()
-}
-
-fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows = Vec::from_iter(std::iter::once(heading.map(str::to_owned)).chain(rows));
-    let widths: [usize; N] = std::array::from_fn(|column| {
-        let widths = rows
-            .iter()
-            .map(|row| console::measure_text_width(&row[column]));
-        widths.max().unwrap_or_default()
-    });
-    let lines = rows.iter().map(|row| {
-        let pad = |(cell, width): (_, usize)| {
-            console::pad_str(cell, width, console::Alignment::Left, None)
-        };
-        let cells = Vec::from_iter(row.iter().map(String::as_str).zip(widths).map(pad));
-        format!("{}\n", cells.join("  ").trim_end())
-    });
-    lines.collect()
 }

@@ -16,12 +16,15 @@ const CLIENT_FOLDERS: [&str; 4] = [".vscode", ".cursor", ".gemini", ".roo"];
 
 /// The file to use when the command line names none.
 pub fn find() -> Option<PathBuf> {
+    usual_places().find(|path| path.exists())
+}
+
+pub fn usual_places() -> impl Iterator<Item = PathBuf> {
     let users = std::iter::once_with(|| Some(dirs::config_dir()?.join("mcp-run/mcp.json")));
     PROJECT_FILES
         .into_iter()
         .map(PathBuf::from)
         .chain(users.flatten())
-        .find(|path| path.exists())
 }
 
 /// The project that `file` belongs to. A file for all of a user's projects has none.

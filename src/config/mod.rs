@@ -10,6 +10,7 @@ mod file;
 mod launch;
 pub mod models;
 mod program;
+mod project;
 mod scope;
 mod secrets;
 mod server;
@@ -24,10 +25,12 @@ use serde_json::Value;
 
 pub use environment::Environment;
 pub use program::running_as_command;
+pub use project::Project;
 pub use server::Server;
 pub use transport::{OAuth, Transport};
 
 use crate::data::error::{Context, Kind, Result};
+use crate::data::grant::Grant;
 use crate::data::request::Dialect;
 use entries::Entries;
 use fields::Fields;
@@ -52,8 +55,12 @@ pub struct Config {
     pub path: Option<PathBuf>,
     /// The enabled servers, in the file's order.
     pub servers: Vec<Server>,
+    /// No file was found and no server was named, so the math server stands in.
+    pub is_default: bool,
     pub models: Models,
     pub system_prompt: Option<String>,
+    pub project: Project,
+    pub grants: Vec<Grant>,
     pub warnings: Vec<String>,
 }
 
@@ -62,8 +69,8 @@ impl Config {
     pub fn load(options: &Options) -> Result<Self> {
         let path = options.config.clone().or_else(file::find);
         let root = path.as_deref().map(file::read_json).transpose()?;
-        let root = root.unwrap_or_default();
-        let root = Fields(&root);
+        let json = root.unwrap_or_default();
+        let root = Fields(&json);
         let in_file = |mut error: crate::Error| {
             let path = path.as_deref().unwrap_or(Path::new(""));
             error.message = format!("{}: {}", path.display(), error.message);
@@ -98,10 +105,20 @@ impl Config {
         }
 
         let expand = |text: &str| scope.expand(text);
+        let models = Models::new(options, &scope.environment, root, &expand, &mut warnings);
+        let system_prompt = root.text(&["systemPrompt"]).map_err(in_file)?;
+        let project = Project {
+            scope,
+            file: path.clone(),
+            root: json,
+        };
         Ok(Self {
             servers,
-            models: Models::new(options, &scope.environment, root, &expand, &mut warnings),
-            system_prompt: root.text(&["systemPrompt"]).map_err(in_file)?,
+            is_default: path.is_none() && options.servers.is_empty(),
+            models,
+            system_prompt,
+            grants: project.grants(&mut warnings),
+            project,
             warnings,
             path: path.clone(),
         })
@@ -114,8 +131,11 @@ impl Config {
         let (absent, ignored) = (Fields(&serde_json::Map::new()), &mut Vec::new());
         Ok(Self {
             servers: Vec::new(),
+            is_default: false,
             models: Models::new(&options, &environment, absent, &as_written, ignored),
             system_prompt: None,
+            project: Project::default(),
+            grants: Vec::new(),
             warnings: Vec::new(),
             path: None,
         })

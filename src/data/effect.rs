@@ -12,7 +12,7 @@ use crate::data::error::{Context, Kind, Result};
 use crate::data::message::{JsonMap, Reply};
 use crate::data::request::ChatRequest;
 use crate::data::secret;
-use crate::data::tool::{Tool, ToolResult};
+use crate::data::tool::{BUILT_IN, Tool, ToolResult};
 
 /// Its JSON is hashed into the journal's keys and written to recordings, so it is part of both
 /// formats.
@@ -71,6 +71,26 @@ pub enum Effect<'a> {
         query: &'a str,
         count: usize,
     },
+    Instructions,
+    /// Only in recordings, since a variable is read anew on each attempt.
+    Variable {
+        name: &'a str,
+    },
+    /// Only in recordings. The journal has the embeddings that it paid for.
+    Rank {
+        query: &'a str,
+        texts: Digest,
+        count: usize,
+        model: Option<&'a str>,
+    },
+    /// Embeds texts for the store's cache, so its result has no vectors.
+    Index {
+        endpoint: &'a str,
+        model: &'a str,
+        texts: &'a [String],
+    },
+    Uuid,
+    Random,
     Now,
     Sleep {
         seconds: f64,
@@ -183,7 +203,8 @@ pub fn describe(request: &Value) -> String {
     let line = match text("effect") {
         "chat" => format!("llm.chat {}", text("model")),
         "embed" => format!("llm.embed {}", text("model")),
-        "call_tool" if request["server"].is_null() => {
+        "index" => format!("rank, embedding with {}", text("model")),
+        "call_tool" if request["server"].is_null() || request["server"] == BUILT_IN => {
             format!("{} {}", text("tool"), request["arguments"])
         }
         "call_tool" => format!(
@@ -294,6 +315,24 @@ impl Record {
         reply
             .flatten()
             .is_some_and(|reply| reply.shortfall().is_some())
+    }
+
+    /// The built-in tool and the path, if it wrote to a file.
+    pub fn file_write(&self) -> Option<(&str, &str)> {
+        let request = self.write.as_ref().filter(|it| it["server"] == BUILT_IN)?;
+        request["tool"]
+            .as_str()
+            .zip(request["arguments"]["path"].as_str())
+    }
+
+    /// The files that its result or its error rests on, with their digests.
+    pub fn files(&self) -> impl Iterator<Item = (&String, &Value)> {
+        let holder = match self.state {
+            State::Done => &self.result,
+            _ if self.result["kind"] == "file" => &self.result["data"],
+            _ => &Value::Null,
+        };
+        holder["files"].as_object().into_iter().flatten()
     }
 
     /// Its identity, or for a write that has none, as much of one as its request tells.

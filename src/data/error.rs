@@ -58,6 +58,12 @@ pub enum Kind {
     UnknownTool,
     /// A call's arguments do not fit the tool.
     Arguments,
+    /// A file cannot be read or written.
+    File,
+    /// An HTTP request was answered with an error.
+    Http,
+    /// A program cannot be started.
+    Program,
     /// A person said no.
     Refused,
     /// The run stopped and `resume` can go on. Scripts cannot catch it.

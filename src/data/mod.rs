@@ -3,6 +3,7 @@
 pub mod digest;
 pub mod effect;
 pub mod error;
+pub mod grant;
 pub mod message;
 pub mod request;
 pub mod secret;

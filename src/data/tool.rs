@@ -1,5 +1,6 @@
 //! What MCP servers offer, and what their tools give back.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
@@ -7,6 +8,9 @@ use serde_json::{Value, json};
 
 use crate::data::digest::Digest;
 use crate::data::message::{Attachment, JsonMap};
+
+/// Stands as the server of the tools for files, HTTP and programs.
+pub const BUILT_IN: &str = "built-in";
 
 /// A listing. It stays the same `Arc` until a server's list changes, so users can cache by it.
 pub type Tools = Arc<[Arc<Tool>]>;
@@ -84,12 +88,25 @@ pub struct ToolResult {
     pub structured: Option<Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,
+    /// The files that a built-in tool read or wrote, each with the digest that it then had.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<String, Digest>,
+    /// What the script's `if_in_doubt` gave in place of a result.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub settled: Option<Value>,
 }
 
 impl ToolResult {
     pub fn from_text(text: &str) -> Self {
         Self {
             content: vec![json!({ "type": "text", "text": text })],
+            ..Self::default()
+        }
+    }
+
+    pub fn from_data(data: Value) -> Self {
+        Self {
+            structured: Some(data),
             ..Self::default()
         }
     }

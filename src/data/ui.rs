@@ -1,10 +1,12 @@
 //! What the host tells a person, and what it asks them.
 
+use std::path::Path;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 
 use crate::data::error::Error;
+use crate::data::grant::Grant;
 use crate::data::message::{JsonMap, Reply};
 use crate::data::tool::{Tool, ToolResult};
 
@@ -57,6 +59,8 @@ pub enum Event<'a> {
         result: Result<&'a ToolResult, &'a Error>,
         elapsed: Duration,
         replayed: bool,
+        /// The name that the script gave to this part of its work.
+        label: Option<&'a str>,
     },
 }
 
@@ -68,11 +72,21 @@ pub enum Question<'a> {
     Secret(&'a str),
     /// Answered with `yes` or `no`.
     Confirm(&'a str),
-    /// Answered with `yes`, `no` or `always`.
-    Approve {
-        tool: &'a Tool,
-        arguments: &'a JsonMap,
-    },
+    /// Answered with `yes`, `always`, or `no` and any reason.
+    Approve(Proposal<'a>),
+}
+
+/// What a person is asked to approve.
+#[derive(Clone, Copy, Debug)]
+pub struct Proposal<'a> {
+    pub name: &'a str,
+    /// Empty for what is built in.
+    pub server: &'a str,
+    pub arguments: &'a JsonMap,
+    /// The file that the argument `text` would replace.
+    pub replaces: Option<&'a Path>,
+    /// What it needs, and has not been granted.
+    pub lacks: &'a [Grant],
 }
 
 pub trait Ui: Send + Sync {
@@ -96,4 +110,11 @@ pub fn yes_or_no(answer: &str) -> Option<bool> {
         "n" | "no" | "false" | "否" => Some(false),
         _ => None,
     }
+}
+
+/// The reason in an answer such as "no, use the test account", which is empty after a bare no.
+pub fn refusal(answer: &str) -> Option<&str> {
+    let is_gap = |c: char| c.is_whitespace() || ",:;.，".contains(c);
+    let (word, reason) = answer.trim().split_once(is_gap).unwrap_or((answer, ""));
+    (yes_or_no(word) == Some(false)).then(|| reason.trim_start_matches(is_gap))
 }

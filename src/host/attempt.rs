@@ -1,6 +1,7 @@
 //! One attempt at a run: what its branches share, and how it waits, asks and halts.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -12,9 +13,11 @@ use super::replay::History;
 use super::shared::Host;
 use super::trace::Trace;
 use super::transcript::Transcript;
+use crate::builtin::Scope;
 use crate::data::digest::Digest;
 use crate::data::effect::{Caveats, Record};
 use crate::data::error::{Error, Kind, Result};
+use crate::data::grant::Grant;
 use crate::data::message::Usage;
 use crate::data::tool::Tools;
 use crate::data::ui::{Event, Question, Ui};
@@ -33,7 +36,11 @@ pub struct Setup {
     pub journal: Option<Arc<dyn Recorder>>,
     pub history: HashMap<Digest, Record>,
     pub steering: Steering,
+    /// Gives the paths of the script, its modules and its templates.
+    pub script_files: Option<ScriptFiles>,
 }
+
+pub type ScriptFiles = Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
 
 /// A mode's settings for one attempt.
 #[derive(Default)]
@@ -77,6 +84,7 @@ pub(super) struct Attempt {
     pub answers_a_halt: bool,
     pub failed_turn_writes: Vec<Value>,
     pub connections: OwnConnections,
+    script_files: ScriptFiles,
     is_row: bool,
     cancel: CancellationToken,
     wind_down: CancellationToken,
@@ -96,6 +104,10 @@ pub(super) struct Progress {
     pub replayed_servers: HashSet<String>,
     /// Stands in for a server that is unavailable, so that its recorded calls still replay.
     pub replayed_tools: Vec<Tools>,
+    /// The built-in tools that the script has taken for a model, and whether their writes are confirmed.
+    pub built_in_tools: HashMap<String, bool>,
+    /// What it takes each file that it has read to hold, and whether it knows that from a replay.
+    pub files_read: HashMap<String, (Digest, bool)>,
 }
 
 /// What is waited for, which decides what may end the wait early. A cancellation always does.
@@ -131,6 +143,7 @@ impl Attempt {
             transcript: steering.transcript,
             trace: host.exporter.as_ref().map(|exporter| exporter.trace()),
             connections: OwnConnections::default(),
+            script_files: setup.script_files.unwrap_or(Box::new(Vec::new)),
             is_row: steering.is_row,
             cancel: steering.cancel,
             wind_down: steering.wind_down,
@@ -186,6 +199,14 @@ impl Attempt {
         self.progress.lock().tally.caveats.short_reply = Some(shortfall.to_owned());
         if !self.is_row {
             self.ui.show(Event::Warning(shortfall));
+        }
+    }
+
+    pub fn scope<'a>(&'a self, approved: &'a [Grant]) -> Scope<'a> {
+        Scope {
+            grants: &self.host.grants,
+            approved,
+            script_files: &self.script_files,
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Branch {
     pub(super) state: Arc<BranchState>,
     /// Whether its effects go into the run's transcript.
     is_recorded: bool,
+    /// It is finding out whether a write happened.
+    pub(super) only_reads: bool,
 }
 
 #[derive(Default)]
@@ -30,6 +32,7 @@ pub(super) struct BranchState {
     pub keys: Mutex<Keys>,
     /// Failures that count as handled if the branch goes on.
     pub failures: Mutex<Vec<Digest>>,
+    label: Mutex<Option<Arc<str>>>,
 }
 
 impl Branch {
@@ -39,6 +42,7 @@ impl Branch {
             attempt: Arc::new(Attempt::new(host, setup)),
             state: Arc::default(),
             is_recorded: true,
+            only_reads: false,
         }
     }
 
@@ -64,11 +68,13 @@ impl Branch {
             parent: Some(Arc::clone(&self.state)),
             keys: Mutex::new(keys),
             failures: Mutex::default(),
+            label: Mutex::new(self.label()),
         };
         Self {
             attempt: Arc::clone(&self.attempt),
             state: Arc::new(state),
             is_recorded: self.is_recorded,
+            only_reads: self.only_reads,
         }
     }
 
@@ -95,6 +101,20 @@ impl Branch {
 
     pub fn print(&self, text: &str) {
         self.attempt.ui.show(Event::Print(text));
+    }
+
+    /// Shows a warning, unless some run of this command has.
+    pub fn warn_once(&self, warning: String) {
+        self.host().warn_once(warning);
+    }
+
+    /// Names its effects from now on, in progress and in the journal, and gives the name before.
+    pub fn set_label(&self, label: Option<Arc<str>>) -> Option<Arc<str>> {
+        std::mem::replace(&mut self.state.label.lock(), label)
+    }
+
+    pub(super) fn label(&self) -> Option<Arc<str>> {
+        self.state.label.lock().clone()
     }
 
     /// Waits for something that is no effect, unless the run must stop first.

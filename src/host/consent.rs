@@ -11,33 +11,47 @@ use crate::data::effect::{Record, State, describe, json_of, read_recorded};
 use crate::data::error::{Error, Result};
 use crate::data::secret;
 use crate::data::tool::ToolResult;
-use crate::data::ui::{Question, yes_or_no};
+use crate::data::ui::{Event, Question, yes_or_no};
 
 pub(super) enum Course {
     Replay(Record),
     Live,
-    /// A person gave the call's result.
+    /// A person, or the script's `if_in_doubt`, gave the call's result.
     Supplied(Value),
+}
+
+/// Why a write needs a person's word.
+enum Reason<'a> {
+    InDoubt,
+    PassedOver(Value),
+    Conflict(&'a str),
 }
 
 pub(super) async fn course(step: &mut Step<'_>) -> Result<Course> {
     let mut standstill = Standstill::default();
     loop {
-        let passed_over = match verdict(step) {
+        let is_confirmed = step.record.as_ref().is_some_and(|record| record.named);
+        let reason = match verdict(step) {
             Verdict::Replay => return Ok(step.record.take().map_or(Course::Live, Course::Replay)),
-            Verdict::Live => return Ok(Course::Live),
+            Verdict::Live => match step.operation.conflict.filter(|_| !is_confirmed) {
+                Some(conflict) => Reason::Conflict(conflict),
+                None => return Ok(Course::Live),
+            },
             Verdict::StartOver => return Err(stateful_halt(step)),
             Verdict::SecretIsGone => return Err(secret_halt(step)),
-            Verdict::InDoubt => None,
-            Verdict::Changed(earlier) => Some(earlier),
+            Verdict::InDoubt => match Box::pin(settle(step)).await? {
+                Some(course) => return Ok(course),
+                None => Reason::InDoubt,
+            },
+            Verdict::Changed(earlier) => Reason::PassedOver(earlier),
             Verdict::Wait(earlier) => {
                 match Box::pin(standstill.is_reached(&step.branch.attempt)).await? {
-                    true => Some(earlier),
+                    true => Reason::PassedOver(earlier),
                     false => continue,
                 }
             }
         };
-        return Box::pin(ask_to_send(step, passed_over)).await;
+        return Box::pin(ask_to_send(step, reason)).await;
     }
 }
 
@@ -50,7 +64,7 @@ fn verdict(step: &Step) -> Verdict {
     decide(Situation {
         class: step.operation.class,
         record,
-        guard: match is_unsent_write {
+        guard: match is_unsent_write && !step.operation.replaces_file {
             true => progress.history.guard(&step.name.branch),
             false => Guard::Clear,
         },
@@ -67,15 +81,51 @@ fn question_of_server(record: &Record) -> Option<Digest> {
     awaited(&record.result["data"]).filter(|_| record.state == State::Suspended)
 }
 
-async fn ask_to_send(step: &Step<'_>, passed_over: Option<Value>) -> Result<Course> {
+/// What the script's `if_in_doubt` makes of a write in doubt. `None` leaves it to a person.
+async fn settle(step: &Step<'_>) -> Result<Option<Course>> {
+    let attempt = &step.branch.attempt;
+    let is_answered = (attempt.progress.lock().answer.as_ref()).is_some_and(|it| it.to == step.key);
+    let Some(settler) = step.operation.settler.filter(|_| !is_answered) else {
+        return Ok(None);
+    };
+    // A name of its own, since what was read about an earlier doubt says nothing of this one.
+    let mut branch = step
+        .branch
+        .during(step.key.and(&fastrand::u64(..).to_le_bytes()));
+    branch.only_reads = true;
+    let (sender, found) = tokio::sync::oneshot::channel();
+    settler
+        .send((branch, sender))
+        .map_err(|_| Error::interrupted())?;
+    match found.await.map_err(|_| Error::interrupted())? {
+        Ok(Value::Null) => Ok(Some(Course::Live)),
+        Ok(value) => {
+            attempt.progress.lock().history.writes.settle(step.key);
+            let result = ToolResult {
+                settled: Some(value),
+                ..ToolResult::default()
+            };
+            Ok(Some(Course::Supplied(json_of(&result))))
+        }
+        Err(error) if error.stops_run() => Err(error),
+        Err(error) => {
+            attempt
+                .ui
+                .show(Event::Warning(&format!("`if_in_doubt` failed: {error}")));
+            Ok(None)
+        }
+    }
+}
+
+async fn ask_to_send(step: &Step<'_>, reason: Reason<'_>) -> Result<Course> {
     let attempt = &step.branch.attempt;
     if let Some(text) = attempt.take_answer(step.key) {
         attempt.progress.lock().history.writes.settle(step.key);
         return Ok(Course::Supplied(json_of(&ToolResult::from_text(&text))));
     }
-    let (standing, again) = match passed_over {
-        Some(_) => (Standing::New, ""),
-        None => (Standing::InDoubt, " again"),
+    let (standing, again) = match reason {
+        Reason::InDoubt => (Standing::InDoubt, " again"),
+        _ => (Standing::New, ""),
     };
     let request = step.request.value();
     let call = describe(&request);
@@ -85,13 +135,16 @@ async fn ask_to_send(step: &Step<'_>, passed_over: Option<Value>) -> Result<Cour
 
     let record = step.record.as_ref();
     let failure = record.and_then(|record| read_recorded::<Error>(record.result.clone()).ok());
-    let doubt = match (&passed_over, &failure) {
-        (Some(earlier), _) => format!(
+    let doubt = match (&reason, &failure) {
+        (Reason::Conflict(conflict), _) => format!("the write {call} was not made: {conflict}"),
+        (Reason::PassedOver(earlier), _) => format!(
             "the write {call} is new, and an earlier attempt sent {}, which this one has passed over",
             describe(earlier)
         ),
-        (None, Some(cause)) => format!("the write {call} is in doubt: {}", cause.message),
-        (None, None) => {
+        (Reason::InDoubt, Some(cause)) => {
+            format!("the write {call} is in doubt: {}", cause.message)
+        }
+        (Reason::InDoubt, None) => {
             format!("the write {call} is in doubt: it was sent, and no result came back")
         }
     };

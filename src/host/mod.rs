@@ -9,6 +9,7 @@ mod branch;
 mod breaker;
 mod budget;
 mod consent;
+mod corpus;
 pub mod effects;
 mod naming;
 mod operation;

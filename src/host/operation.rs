@@ -1,8 +1,13 @@
 //! What the seam needs to know of an effect.
 
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+
+use super::branch::Branch;
 use crate::data::effect::Effect;
+use crate::data::error::Result;
 use crate::data::tool::Class;
-use crate::data::ui::Question;
+use crate::data::ui::Proposal;
 use crate::llm::Model;
 
 #[derive(Clone, Copy)]
@@ -13,7 +18,17 @@ pub(super) struct Operation<'a> {
     /// With one, the effect is paced, retried and counted as a call.
     pub service: Option<Service<'a>>,
     pub approval: Option<Approval<'a>>,
+    /// Asked in place of a person when the write is in doubt.
+    pub settler: Option<&'a Settler>,
+    /// It replaces a whole file, so an earlier write in other words is no reason to hold it back.
+    pub replaces_file: bool,
+    /// Why the write would undo someone else's work.
+    pub conflict: Option<&'a str>,
 }
+
+/// Takes a branch on which to find out whether a write happened, and where to send what was found:
+/// its result, or null.
+pub type Settler = mpsc::UnboundedSender<(Branch, oneshot::Sender<Result<Value>>)>;
 
 /// What answers a call.
 #[derive(Clone, Copy)]
@@ -22,16 +37,18 @@ pub(super) enum Service<'a> {
     Model(&'a Model),
     /// The server of a tool.
     Server(&'a str),
+    /// The host of a URL.
+    Web(&'a str),
+    /// Files and programs, which are neither paced nor tried again.
+    Machine,
 }
 
-/// The effect goes live only if a person agrees.
+/// What a person may have to agree to before the effect goes live.
 #[derive(Clone, Copy)]
 pub(super) struct Approval<'a> {
-    /// What the person knows it as.
-    pub name: &'a str,
-    /// What an answer of "always" covers, such as a server and its tool.
-    pub scope: (&'a str, &'a str),
-    pub question: Question<'a>,
+    /// Its `lacks` are all the grants that it needs, until they have been checked.
+    pub proposal: Proposal<'a>,
+    pub requires_confirmation: bool,
 }
 
 impl<'a> Operation<'a> {
@@ -41,6 +58,9 @@ impl<'a> Operation<'a> {
             class: None,
             service: None,
             approval: None,
+            settler: None,
+            replaces_file: false,
+            conflict: None,
         }
     }
 
@@ -60,6 +80,19 @@ impl<'a> Operation<'a> {
 
     pub fn is_write(&self) -> bool {
         matches!(self.class, Some(Class::Write | Class::RepeatableWrite))
+    }
+
+    /// A note in `memory` is not guarded as a write is, but it outlives the run as one does.
+    pub fn changes_the_world(&self) -> bool {
+        self.is_write() || matches!(self.effect, Effect::SaveMemory { .. })
+    }
+
+    /// The server or host that it goes to.
+    pub fn remote(&self) -> Option<&'a str> {
+        match self.service? {
+            Service::Server(name) | Service::Web(name) => Some(name),
+            Service::Model(_) | Service::Machine => None,
+        }
     }
 
     pub fn is_to_model(&self) -> bool {

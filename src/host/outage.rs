@@ -10,6 +10,7 @@ pub(super) fn servers_down(pool: &Pool, effect: Effect, error: Option<&Error>) -
         Effect::ListTools { server }
         | Effect::ListResources { server }
         | Effect::ListPrompts { server } => (server, true),
+        Effect::Instructions => (None, true),
         Effect::CallTool { server, .. }
         | Effect::ReadResource { server, .. }
         | Effect::GetPrompt { server, .. } => (server, false),

@@ -53,6 +53,9 @@ where
     let mut replayed = false;
     let result = {
         let journaled = pin!(async {
+            if branch.only_reads && operation.changes_the_world() {
+                return Err(Error::new(Kind::Script, "`if_in_doubt` may only read"));
+            }
             let mut step = Step::begin(branch, &operation).await?;
             loop {
                 match consent::course(&mut step).await? {

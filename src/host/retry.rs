@@ -16,6 +16,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// One call's failures so far.
 pub(super) struct Retries<'a> {
     service: Service<'a>,
+    may_repeat: bool,
     gate: &'a Gate,
     failures: u32,
     /// The gate's count when this call last looked.
@@ -29,9 +30,10 @@ pub(super) struct Pause {
 }
 
 impl<'a> Retries<'a> {
-    pub fn new(service: Service<'a>, gate: &'a Gate) -> Self {
+    pub fn new(service: Service<'a>, may_repeat: bool, gate: &'a Gate) -> Self {
         Self {
             service,
+            may_repeat,
             gate,
             failures: 0,
             successes: gate.successes(),
@@ -40,10 +42,12 @@ impl<'a> Retries<'a> {
 
     /// The pause before the next try, or `None` to give up.
     pub fn after(&mut self, error: &Error) -> Option<Pause> {
-        let limited = error.kind == Kind::RateLimit;
+        let limited = error.kind == Kind::RateLimit || error.transient && error.status == Some(429);
         let may_retry = match self.service {
             Service::Model(_) => error.transient,
             Service::Server(_) => error.transient && limited && !error.may_have_had_effect(),
+            Service::Web(_) => error.transient && (self.may_repeat || !error.may_have_had_effect()),
+            Service::Machine => false,
         };
         // While other runs get through, a 429 is only a queue.
         let successes = self.gate.successes();
@@ -52,7 +56,8 @@ impl<'a> Retries<'a> {
             self.failures = 0;
         }
         let is_overloaded = matches!(error.status, Some(502 | 503 | 529));
-        let (retries, first_wait) = match limited || is_overloaded {
+        let is_web = matches!(self.service, Service::Web(_));
+        let (retries, first_wait) = match (limited || is_overloaded) && !is_web {
             true => (RATE_LIMIT_RETRIES, FIRST_RATE_LIMIT_WAIT),
             false => (RETRIES, FIRST_WAIT),
         };

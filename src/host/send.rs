@@ -72,7 +72,8 @@ where
         let json = result.as_ref().map_or_else(Json::of, Json::of);
         step.report(|| json.value(), error, false);
         let wrote = sent_before || operation.is_write() && may_have_run;
-        if state != State::Sent {
+        let is_built_in = matches!(operation.service, Some(Service::Web(_) | Service::Machine));
+        if state != State::Sent && !is_built_in {
             let down = outage::servers_down(&branch.host().pool, operation.effect, error);
             step.note_outage(&down, wrote);
             step.name.identity.servers_down = down;
@@ -97,7 +98,8 @@ where
         };
         let (throttle, name) = match service {
             Service::Model(model) => (&host.model_throttle, &*model.endpoint),
-            Service::Server(server) => (&host.tool_throttle, server),
+            Service::Server(name) | Service::Web(name) => (&host.tool_throttle, name),
+            Service::Machine => return self.once(step).await,
         };
         if let Service::Model(model) = service
             && let Err(unpriced) = host.settings.budget.check_priced(model)
@@ -105,7 +107,7 @@ where
             return Ok(Err(unpriced));
         }
         let gate = throttle.gate(name);
-        let mut retries = Retries::new(service, &gate);
+        let mut retries = Retries::new(service, step.operation.class != Some(Class::Write), &gate);
         loop {
             let pass = attempt
                 .wait(Waiting::Idle, pin!(gate.enter(&throttle.pace)))
@@ -114,7 +116,7 @@ where
             if let Service::Model(_) = service {
                 host.drained().map_or(Ok(()), Err)?;
             }
-            if let Service::Server(server) = service
+            if let Some(server) = step.operation.remote()
                 && step.operation.class == Some(Class::Write)
                 && !host.breaker.admits(server)
             {
@@ -139,7 +141,7 @@ where
                 false => drop(pass),
             }
             // It did not run, so a crash during the pause must not leave it in doubt.
-            if step.operation.is_write() {
+            if step.operation.is_write() && !error.may_have_had_effect() {
                 let entry = step.entry(State::Failed, sent_before, Json::of(&error));
                 step.save(entry).await?;
             }
@@ -175,7 +177,7 @@ fn note_write(step: &Step, state: State, wrote: bool, may_have_run: bool) {
         true => writes.note(step.key, state, || step.request.value()),
         false => writes.settle(step.key),
     }
-    match (step.operation.server(), state) {
+    match (step.operation.remote(), state) {
         (Some(server), State::Sent) => attempt.host.breaker.note_doubt(server),
         (Some(server), _) if may_have_run => attempt.host.breaker.note_answer(server),
         _ => {}

@@ -10,10 +10,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::breaker::Breaker;
 use super::budget::Budget;
+use super::corpus::Corpora;
 use super::throttle::Throttle;
 use super::trace::Exporter;
+use crate::builtin::Grants;
 use crate::config::Config;
 use crate::data::error::{Error, Result};
+use crate::data::grant::Grant;
 use crate::data::message::Usage;
 use crate::data::ui::{Event, Ui};
 use crate::store::Store;
@@ -26,6 +29,8 @@ pub struct Settings {
     /// Approves every tool that requires confirmation.
     pub yes: bool,
     pub repeat_writes: bool,
+    /// Those of the command line.
+    pub grants: Vec<Grant>,
     /// It runs scripts that others submit, which get no access to its store.
     pub is_worker: bool,
     pub vars: crate::data::message::JsonMap,
@@ -43,6 +48,9 @@ pub struct Host {
     pub ui: Arc<dyn Ui>,
     pub vars: Arc<Value>,
     pub settings: Settings,
+    pub(super) grants: Grants,
+    pub(super) has_default_config: bool,
+    pub(super) corpora: Corpora,
     spent: Mutex<Usage>,
     /// By other machines, on the same budget.
     spent_elsewhere: Mutex<Usage>,
@@ -76,7 +84,11 @@ impl Host {
         }
         let vars = Value::from(vars);
         Error::if_secret_is_gone(&vars)?;
+        let grants = [config.grants, settings.grants.clone()].concat();
         let host = Self {
+            grants: Grants::new(config.project, grants, !settings.is_worker),
+            has_default_config: config.is_default,
+            corpora: Corpora::default(),
             pool: mcp::Pool::new(config.servers, Arc::clone(&ui)),
             models: llm::Clients::new(config.models),
             store,

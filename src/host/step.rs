@@ -40,7 +40,7 @@ impl<'a> Step<'a> {
             .lock()
             .request(hashes, operation.class, operation.server());
         let mut standstill = Standstill::default();
-        let claimed = loop {
+        let mut claimed = loop {
             let claimed = attempt.progress.lock().history.claim(
                 &Claim {
                     request: &name,
@@ -57,6 +57,14 @@ impl<'a> Step<'a> {
                 attempt.progress.lock().history.take_any_reply();
             }
         };
+        // The script may have read a variable since the record was loaded.
+        if let Some(record) = claimed
+            .record
+            .as_mut()
+            .filter(|it| secret::missing(&it.result).is_some())
+        {
+            secret::rewrite(&mut record.result, secret::restore);
+        }
         let position = {
             let mut progress = attempt.progress.lock();
             progress.position += 1;
@@ -121,6 +129,7 @@ impl<'a> Step<'a> {
         Entry {
             key: self.key,
             branch: self.name.branch.clone(),
+            label: self.branch.label(),
             identity: Some(self.name.identity.clone()),
             state,
             wrote,

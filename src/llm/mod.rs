@@ -62,6 +62,10 @@ impl Clients {
         Ok(model)
     }
 
+    pub fn has_embedding_model(&self) -> bool {
+        self.models.has_embedding_model()
+    }
+
     /// The name of the model that `llm.embed` uses when the script names none.
     pub fn embedding_model(&self) -> Result<String> {
         self.models.embedding_model()

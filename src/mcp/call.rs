@@ -117,5 +117,6 @@ fn tool_result(mut result: Value) -> ToolResult {
         content,
         structured: structured.into_iter().find(|value| !value.is_null()),
         is_error: take("isError") == true,
+        ..ToolResult::default()
     }
 }

@@ -165,6 +165,18 @@ impl Pool {
         Ok(catalog.by_server[index].clone())
     }
 
+    /// By server, the `instructions` of its greeting.
+    pub async fn instructions(&self) -> Result<JsonMap> {
+        let said = self.on_servers(None, |slot| {
+            slot.with_connection(None, async |connection| {
+                Ok(connection
+                    .instructions()
+                    .map(|text| (slot.server().name.clone(), text.into())))
+            })
+        });
+        Ok(said.await?.into_iter().flatten().collect())
+    }
+
     /// A tool by its alias or its own name. An unknown or ambiguous one is `Kind::UnknownTool`.
     pub async fn find(&self, server: Option<&str>, name: &str) -> Result<Arc<Tool>> {
         let index = match server {

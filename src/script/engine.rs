@@ -18,6 +18,7 @@ pub struct Engine(Arc<Engines>);
 
 struct Engines {
     standard: Arc<Module>,
+    embedded: Vec<String>,
     for_scripts: Arc<rhai::Engine>,
     for_sandboxes: OnceLock<Arc<rhai::Engine>>,
 }
@@ -27,10 +28,11 @@ impl Engine {
         let standard = StandardPackage::new().as_shared_module();
         let mut rhai = bare_engine(&standard);
         rhai.set_module_resolver(imports::Resolver);
-        api::register(&mut rhai, api::TOPICS);
+        api::register(&mut rhai, api::TOPICS, functions);
         api::register_embedded(&mut rhai, functions);
         Self(Arc::new(Engines {
             standard,
+            embedded: functions.iter().map(|it| it.name.clone()).collect(),
             for_scripts: Arc::new(rhai),
             for_sandboxes: OnceLock::new(),
         }))
@@ -76,6 +78,10 @@ impl Engine {
         report
     }
 
+    pub(super) fn is_embedded(&self, name: &str) -> bool {
+        self.0.embedded.iter().any(|own| own == name)
+    }
+
     pub(super) fn for_scripts(&self) -> Arc<rhai::Engine> {
         self.0.for_scripts.clone()
     }
@@ -85,7 +91,7 @@ impl Engine {
         let build = || {
             let mut rhai = bare_engine(&self.0.standard);
             rhai.disable_symbol("import");
-            api::register(&mut rhai, api::SANDBOX_TOPICS);
+            api::register(&mut rhai, api::SANDBOX_TOPICS, &[]);
             api::Sandbox::withhold_the_clock(&mut rhai);
             Arc::new(rhai)
         };
@@ -145,6 +151,9 @@ fn resolve_variable(name: &str, index: usize, mut context: EvalContext) -> Optio
         let constant = constants.and_then(|all| rhai::locked_read(all)?.get(name).cloned());
         constant.or_else(|| match (&task.sandbox, name) {
             (None, "vars") => Some(task.vars()),
+            _ if api::YIELDING_GLOBALS.contains(&name) && task.program.has_function(name) => {
+                rhai::FnPtr::new(name).ok().map(Dynamic::from)
+            }
             (None, _) => api::global(api::TOPICS, name),
             (Some(_), _) => api::global(api::SANDBOX_TOPICS, name),
         })

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::limits;
+use super::{limits, standard};
 use crate::data::digest::Digest;
 
 pub struct Files {
@@ -62,7 +62,16 @@ impl Files {
         text.map_err(|(kind, message)| io::Error::new(kind, message))
     }
 
+    pub fn exists(&self, path: &Path) -> bool {
+        !self
+            .read(path)
+            .is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+    }
+
     fn bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
+        if let Ok(name) = path.strip_prefix(standard::FOLDER) {
+            return Ok(standard::text(name).ok_or(io::ErrorKind::NotFound)?.into());
+        }
         if let Some(bundle) = &self.bundle {
             let file = bundle.iter().find(|(name, _)| Path::new(name) == path);
             let (_, text) = file.ok_or(io::ErrorKind::NotFound)?;
@@ -104,7 +113,11 @@ impl Files {
         if self.bundle.is_some() {
             return Vec::new();
         }
-        self.seen.lock().iter().map(|f| f.path.clone()).collect()
+        let seen = self.seen.lock();
+        let paths = seen.iter().map(|file| file.path.clone());
+        paths
+            .filter(|path| !path.starts_with(standard::FOLDER))
+            .collect()
     }
 
     /// Those that are no longer as they were read.

@@ -7,6 +7,7 @@ mod borrowing;
 mod bundle;
 mod chain;
 mod check;
+mod date_text;
 mod declared;
 mod engine;
 mod errors;
@@ -18,6 +19,8 @@ mod live;
 mod manual;
 mod outline;
 mod program;
+mod slices;
+mod standard;
 mod syntax;
 mod task;
 mod templates;
@@ -127,6 +130,18 @@ impl Script {
     /// Every file read so far, with `Digest::of` its bytes: those named by a literal, from loading on.
     pub fn files(&self) -> Vec<(PathBuf, Digest)> {
         self.program.files.digests()
+    }
+
+    /// A script that replaces `state.messages` with a summary.
+    pub fn compactor(&self) -> Result<Self> {
+        self.program
+            .engine
+            .load_bundled(standard::COMPACT, Vec::new())
+    }
+
+    /// Every path on the disk that it has asked for, whether or not a file is there.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.program.files.paths()
     }
 
     /// The future is not `Send`. Dropping it stops the script.

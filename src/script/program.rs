@@ -13,8 +13,9 @@ use serde_json::Value;
 use super::declared::Declared;
 use super::files::{self, Files};
 use super::outline::Outline;
+use super::slices::Rewritten;
 use super::templates::Templates;
-use super::{Engine, borrowing, errors, limits, syntax};
+use super::{Engine, borrowing, errors, limits, standard, syntax};
 use crate::data::error::{Error, Kind, Location, Result};
 
 pub struct Program {
@@ -40,6 +41,7 @@ pub struct Unit {
     /// Its value as a module, if that is the same in every run.
     pub constant_module: OnceLock<Arc<Module>>,
     text: Arc<str>,
+    slices: Rewritten,
     lines_before: usize,
 }
 
@@ -91,7 +93,12 @@ impl Program {
     /// The module that an `import` at that position names.
     pub fn module(&self, name: &str, at: Position) -> Result<Arc<Unit>> {
         let file = format!("{}.rhai", name.strip_suffix(".rhai").unwrap_or(name));
-        let path = files::beside(&self.unit_at(at).path, &file);
+        let mut path = files::beside(&self.unit_at(at).path, &file);
+        if let Some(built_in) = standard::path(&file) {
+            let is_there = |path: &PathBuf| self.files.exists(path);
+            let mut own = [path, files::beside(&self.main.path, &file)].into_iter();
+            path = own.find(is_there).unwrap_or(built_in);
+        }
         let mut units = self.units.write();
         if let Some(unit) = units.iter().find(|unit| unit.path == path) {
             return Ok(unit.clone());
@@ -120,6 +127,12 @@ impl Program {
             error.location = self.unit_at(at).locate(at);
         }
         error
+    }
+
+    pub fn has_function(&self, name: &str) -> bool {
+        let units = self.units.read();
+        let mut functions = units.iter().flat_map(|unit| &unit.functions);
+        functions.any(|function| function.definition.name == name)
     }
 
     /// Whether some `catch` has a variable of that name.
@@ -165,6 +178,7 @@ impl Unit {
             outline: Outline::default(),
             constant_module: OnceLock::new(),
             text,
+            slices: Rewritten::default(),
             lines_before,
         };
         if unit.end() > limits::LINES {
@@ -172,14 +186,25 @@ impl Unit {
             let message = format!("{path}: a script and its modules may have {limit} lines");
             return Err(Error::new(Kind::Limit, message));
         }
-        let explain = |error: ParseError| errors::syntax(&error, unit.locate(error.position()));
-        let parsed = syntax::compile(rhai, &unit.text, lines_before).map_err(explain)?;
+        let mut source = Arc::clone(&unit.text);
+        let mut parsed =
+            syntax::compile(rhai, &source, lines_before).map_err(|it| unit.explain(&it))?;
+        if !parsed.slices.is_empty() {
+            let (slices, rewritten) = Rewritten::of(&source, lines_before, &parsed.slices);
+            (unit.slices, source) = (slices, rewritten.into());
+            parsed =
+                syntax::compile(rhai, &source, lines_before).map_err(|it| unit.explain(&it))?;
+        }
         let borrowed = borrowing::renames(&parsed);
-        let runnable = parsed.renamed(rhai, &unit.text, lines_before, borrowed);
-        unit.runnable = runnable.map_err(explain)?;
+        let runnable = parsed.renamed(rhai, &source, lines_before, borrowed);
+        unit.runnable = runnable.map_err(|it| unit.explain(&it))?;
         (unit.ast, unit.functions) = (parsed.ast, parsed.functions);
         unit.outline = Outline::of(&unit.ast);
         Ok(unit)
+    }
+
+    fn explain(&self, error: &ParseError) -> Error {
+        errors::syntax(error, self.locate(error.position()))
     }
 
     fn end(&self) -> usize {
@@ -191,7 +216,7 @@ impl Unit {
         // The end of the file is shown as the end of its last line.
         let lines = self.text.trim_end().lines().enumerate();
         let (index, source) = lines.take(line + 1).last()?;
-        let column = match at.position() {
+        let column = match self.slices.column(at) {
             _ if index < line => source.chars().count() + 1,
             column => column.unwrap_or(1),
         };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rhai::{AST, ASTNode, Expr, Module, ParseError, Position, ScriptFuncDef, Stmt, Token};
 
-use super::api;
 use super::chain::{self, Step};
+use super::{api, slices};
 
 /// They give a new string, but as a statement they change their variable, as in stock Rhai.
 pub const IN_PLACE: [&str; 2] = ["trim", "replace"];
@@ -31,6 +31,7 @@ struct Lexing {
     /// Globals whose name was used without a dot, as when a variable takes it.
     maybe_shadowed: Vec<&'static str>,
     renames: Vec<Rename>,
+    slices: slices::Finder,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -53,6 +54,8 @@ pub type Rename = (Position, &'static str);
 pub struct Parsed {
     pub ast: AST,
     pub functions: Vec<Function>,
+    /// The brackets of each index that holds a range.
+    pub slices: Vec<(Position, Position)>,
     renames: Vec<Rename>,
 }
 
@@ -107,9 +110,11 @@ fn parse(
         ..Lexing::default()
     });
     let ast = rhai.compile(format!("{padding}{text}"))?;
+    let lexed = LEXING.take();
     Ok(Parsed {
         functions: ast.iter_fn_def().map(Function::new).collect(),
-        renames: LEXING.take().renames,
+        slices: lexed.slices.found,
+        renames: lexed.renames,
         ast,
     })
 }
@@ -192,6 +197,7 @@ fn find_in_expression<'a>(expr: &'a Expr, gives_value: bool, calls: &mut Vec<(&'
 pub fn map_token(token: Token, at: Position) -> Token {
     LEXING.with_borrow_mut(|lexing| {
         let token = lexing.rename(token);
+        lexing.slices.see(&token, at);
         let is_dot = matches!(token, Token::Period | Token::Elvis);
         if let After::Global(global) = lexing.after
             && !is_dot

@@ -64,6 +64,8 @@ pub struct Moment {
     #[serde(skip)]
     pub key: Digest,
     pub branch: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub label: Option<String>,
     pub state: State,
     /// The attempt in which it last ran live.
     pub attempt: u32,
@@ -168,7 +170,7 @@ impl Store {
     pub async fn timeline(&self, run: RunId) -> Result<Vec<Moment>> {
         self.with(move |connection| {
             let sql = "SELECT key, branch, state, attempt, seen, started, elapsed, tokens, cost,
-                           request, result
+                           request, result, label
                        FROM effects WHERE run = ? ORDER BY seen, position";
             let mut select = connection.prepare(sql)?;
             let moments = select.query_and_then([run], |row| {
@@ -176,6 +178,7 @@ impl Store {
                 Ok(Moment {
                     key: row.get(0)?,
                     branch: row.get(1)?,
+                    label: row.get(11)?,
                     state: row.get(2)?,
                     attempt,
                     last_attempt,
@@ -260,9 +263,11 @@ impl Reader<'_> {
         let Some((origin, unfinished, started)) = found.optional()? else {
             return Ok(None);
         };
-        let sql = "SELECT status, count(*) FROM runs WHERE job = ? GROUP BY status";
+        let sql = "SELECT iif(row_key = ?, 'reduce ' || status, status) AS how, count(*) FROM runs WHERE job = ? GROUP BY how";
         let mut select = self.connection.prepare(sql)?;
-        let counts = select.query_map([job], |row| <(String, i64)>::try_from(row))?;
+        let counts = select.query_map((super::batches::REDUCE_KEY, job), |row| {
+            <(String, i64)>::try_from(row)
+        })?;
         let sql = "SELECT coalesce(sum(tokens), 0), sum(cost) FROM effects
                    WHERE run IN (SELECT id FROM runs WHERE job = ?)";
         let (tokens, cost) = self

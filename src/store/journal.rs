@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::pieces::{pack_json, pack_shared, pack_with_paths};
 pub(super) use super::records::history;
 use super::writer::{Durability, OpenRun};
-use super::{JobId, Origin, RunId, Store, jobs, pack};
+use super::{JobId, Origin, RunId, Store, files, jobs, pack};
 use crate::data::digest::Digest;
 use crate::data::effect::{Caveats, Identity, Json, Record, State, json_of, timestamp};
 use crate::data::error::{Kind, Result};
@@ -68,6 +68,8 @@ pub struct NewRun {
 pub struct Entry {
     pub key: Digest,
     pub branch: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub label: Option<Arc<str>>,
     pub state: State,
     pub wrote: bool,
     pub request: Json,
@@ -111,6 +113,13 @@ pub trait Recorder: Send + Sync {
     /// Notes where a record was found, so that the next attempt gives it to the same effect. Without
     /// this it is still found, though identical model calls may swap their replies.
     fn mark_moved(&self, _key: Digest, _branch: String, _identity: Identity) {}
+
+    /// Notes a file's digest after a read or a write. A worker's files are not the submitter's, so
+    /// this and `forget` do nothing there.
+    fn note_file(&self, _path: String, _digest: Digest, _is_read: bool) {}
+
+    /// Drops the record of a write that a later one has undone.
+    fn forget(&self, _key: Digest) {}
 }
 
 #[derive(Clone)]
@@ -162,6 +171,9 @@ fn begin(connection: &Connection, new: NewRun) -> Result<(RunId, u32, HashMap<Di
         ));
     };
     let history = history(connection, run)?;
+    // This attempt notes them again, if the script still reads them.
+    let sql = "UPDATE run_files SET read = NULL WHERE run = ?";
+    connection.prepare_cached(sql)?.execute([run])?;
     let sql = "UPDATE runs SET version = coalesce(?, version), inputs = ?, status = 'running',
                    value = NULL, error = NULL, attempt = attempt + 1, started = ?, ended = NULL,
                    away = NULL, warning = NULL
@@ -193,11 +205,11 @@ impl Recorder for Journal {
         let work = move |connection: &Connection| {
             let sql =
                 "INSERT INTO effects (run, key, branch, state, wrote, request, result, attempt,
-                           seen, position, started, elapsed, tokens, cost, identity)
-                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13, ?14)
+                           seen, position, started, elapsed, tokens, cost, identity, label)
+                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
                        ON CONFLICT DO UPDATE SET state = ?4, wrote = ?5, result = ?7, attempt = ?8,
                            seen = ?8, position = ?9, started = ?10, elapsed = ?11, tokens = ?12,
-                           cost = ?13, identity = ?14, branch = ?3, request = ?6";
+                           cost = ?13, identity = ?14, branch = ?3, request = ?6, label = ?15";
             connection.prepare_cached(sql)?.execute(params![
                 run,
                 entry.key,
@@ -213,6 +225,7 @@ impl Recorder for Journal {
                 u32::try_from(entry.usage.total_tokens()).unwrap_or(u32::MAX),
                 entry.usage.cost,
                 entry.identity,
+                entry.label,
             ])?;
             Ok(())
         };
@@ -237,6 +250,22 @@ impl Recorder for Journal {
                 .prepare_cached(sql)?
                 .execute(params![branch, identity, run, key])?)
         }));
+    }
+
+    fn note_file(&self, path: String, digest: Digest, is_read: bool) {
+        let run = self.run;
+        drop(
+            self.store
+                .with(move |connection| files::note(connection, run, &path, digest, is_read)),
+        );
+    }
+
+    fn forget(&self, key: Digest) {
+        let (run, sql) = (self.run, "DELETE FROM effects WHERE run = ? AND key = ?");
+        drop(
+            self.store
+                .with(move |connection| Ok(connection.execute(sql, params![run, key])?)),
+        );
     }
 
     fn mark_handled(&self, key: Digest) {

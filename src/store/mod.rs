@@ -1,6 +1,9 @@
 //! All that knows SQL.
 
 pub mod batches;
+mod chats;
+mod embeddings;
+mod files;
 #[cfg(feature = "temporal")]
 mod handover;
 mod history;
@@ -23,6 +26,7 @@ use rusqlite::Connection;
 use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 
+pub use chats::Session;
 pub use history::{Moment, RunSummary, Stopped, StoredRun};
 pub use jobs::{JobKind, Origin, WhichJob};
 pub use journal::{Entry, NewRun, Recorder, RunInputs, Status};

@@ -24,7 +24,11 @@ impl Store {
             return Ok(0);
         };
         let place = folder.clone();
-        let runs = self.with(move |connection| prune(connection, &place, age));
+        let runs = self.with(move |connection| {
+            // Only when asked, since a nightly job would otherwise pay for all of them each month.
+            connection.execute("DELETE FROM embeddings WHERE saved <= ?", [ago(age)])?;
+            prune(connection, &place, age)
+        });
         let runs = runs.await?;
         let erased = tokio::task::spawn_blocking(move || erase_deleted_text(&folder)).await;
         let cannot =
@@ -62,13 +66,16 @@ fn erase_deleted_text(folder: &Path) -> Result<()> {
     }
 }
 
+fn ago(age: Duration) -> i64 {
+    timestamp().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX))
+}
+
 fn finished(connection: &Connection, folder: &Path, age: Duration) -> Result<Vec<JobId>> {
-    let before = timestamp().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
     let sql = "SELECT id FROM jobs WHERE touched <= ? AND NOT keep AND NOT pruned AND NOT EXISTS
                (SELECT 1 FROM runs WHERE job = jobs.id AND status NOT IN ('done', 'failed'))";
     let mut select = connection.prepare(sql)?;
     let mut jobs: Vec<_> = select
-        .query_map([before], |row| row.get(0))?
+        .query_map([ago(age)], |row| row.get(0))?
         .collect::<Result<_, _>>()?;
     jobs.retain(|job| !lock::is_held(folder, *job));
     Ok(jobs)
@@ -129,7 +136,9 @@ pub(super) fn delete_runs(connection: &Connection, job: JobId) -> Result<usize> 
 }
 
 fn delete_journals(connection: &Connection, job: JobId) -> Result<usize> {
-    let sql = "DELETE FROM effects WHERE run IN (SELECT id FROM runs WHERE job = ?)";
-    connection.execute(sql, [job])?;
+    for table in ["effects", "run_files"] {
+        let sql = format!("DELETE FROM {table} WHERE run IN (SELECT id FROM runs WHERE job = ?)");
+        connection.execute(&sql, [job])?;
+    }
     Ok(connection.execute("DELETE FROM runs WHERE job = ?", [job])?)
 }

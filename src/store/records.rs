@@ -6,6 +6,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ToSql, Value
 use rusqlite::{Connection, Row};
 use serde_json::Value;
 
+use super::files::Files;
 use super::pieces::unpack;
 use super::{JobId, RunId, Status, Store};
 use crate::data::digest::Digest;
@@ -66,6 +67,17 @@ impl FromSql for Identity {
 }
 
 impl Store {
+    pub async fn writes_of(&self, run: RunId) -> Result<Vec<Record>> {
+        self.with(move |connection| {
+            let mut select =
+                connection.prepare(&format!("{RECORDS} WHERE wrote AND run = ? ORDER BY id"))?;
+            select
+                .query_and_then([run], |row| record(connection, row))?
+                .collect()
+        })
+        .await
+    }
+
     /// The writes of a chat's turns since its last good one, oldest first.
     pub async fn failed_turn_writes(&self, job: JobId) -> Result<Vec<Record>> {
         self.with(move |connection| {
@@ -97,6 +109,15 @@ pub(super) fn history(connection: &Connection, run: RunId) -> Result<HashMap<Dig
             .filter(|record| record.is_short_reply())
         {
             record.state = State::Failed;
+        }
+    }
+    // A run that was stopped midway goes on with what it read, and is asked before it overwrites.
+    if matches!(status, Status::Done | Status::Failed) {
+        let changed = Files::default().changed_since(connection, run)?;
+        for record in records.values_mut().filter(|record| record.write.is_none()) {
+            if record.files().any(|(path, _)| changed.contains(path)) {
+                record.state = State::Failed;
+            }
         }
     }
     if let Some(error) = error.and_then(|error| serde_json::from_str(&error).ok()) {

@@ -2,9 +2,12 @@
 //! standard streams and signals.
 
 pub mod awake;
+pub mod content;
+pub mod group;
 pub mod home;
 pub mod http;
 pub mod output;
+pub mod paths;
 pub mod runtime;
 pub mod signal;
 pub mod wait;

@@ -326,7 +326,10 @@ impl Recorder for Lease {
         let held = Arc::clone(&self.0);
         let mut request = entry.request.value();
         // Replay needs only the key, and each request holds the whole conversation again.
-        if request["effect"] == "chat" || request["effect"] == "embed" {
+        if ["chat", "embed", "index"]
+            .iter()
+            .any(|paid| request["effect"] == *paid)
+        {
             request = json!({ "effect": request["effect"], "model": request["model"] });
         }
         // They travel as strings, where a secret would be escaped once more and go unseen.

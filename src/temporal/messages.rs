@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::data::digest::Digest;
 use crate::data::effect::{Caveats, Record, State};
 use crate::data::error::{Error, Result};
-use crate::data::message::Usage;
+use crate::data::message::{Attachment, Usage};
 use crate::host::Answer;
 use crate::store::{Entry, RunId};
 
@@ -42,6 +42,8 @@ pub struct Order {
     pub version: Digest,
     pub run: RunId,
     pub input: Value,
+    #[serde(default)]
+    pub attachments: Vec<Attachment>,
     pub history: HashMap<Digest, Record>,
     pub answer: Option<Answer>,
     pub repeat_writes: bool,

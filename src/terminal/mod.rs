@@ -2,8 +2,10 @@
 
 mod diagnostic;
 mod editor;
+mod listing;
 mod markdown;
 mod progress;
+mod proposal;
 mod question;
 mod screen;
 mod settings;
@@ -19,6 +21,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 pub use editor::{Editor, Typed};
+pub use listing::{local_time, table};
 pub use screen::write_stdout;
 pub use settings::Settings;
 pub use text::{describe_usage, one_line, safe};

@@ -1,13 +1,10 @@
 //! Questions, put on the controlling terminal whatever stdin and stderr are.
 
-use serde_json::Value;
-
+use super::proposal::describe;
 use super::screen::PromptLock;
-use super::text::{explicit, paint, safe};
+use super::text::{paint, safe};
 use super::tty::Tty;
-use crate::data::message::JsonMap;
-use crate::data::tool::Tool;
-use crate::data::ui::{Question, yes_or_no};
+use crate::data::ui::{Question, refusal, yes_or_no};
 
 /// `None` if there is no terminal, or the person ends its input.
 pub async fn ask(question: Question<'_>) -> Option<String> {
@@ -21,10 +18,10 @@ pub async fn ask(question: Question<'_>) -> Option<String> {
             tty.prompt(&format!("{} ", opening(text))).await
         }
         Question::Confirm(text) => choose(&mut tty, &opening(text), false).await,
-        Question::Approve { tool, arguments } => {
+        Question::Approve(proposal) => {
             // What was typed before the call was shown is no answer to it.
             tty.discard_typed();
-            let call = format!("{mark} {}", describe_call(tool, arguments));
+            let call = format!("{mark} {}", describe(proposal));
             choose(&mut tty, &call, true).await
         }
     }
@@ -32,13 +29,17 @@ pub async fn ask(question: Question<'_>) -> Option<String> {
 
 async fn choose(tty: &mut Tty, question: &str, offers_always: bool) -> Option<String> {
     let choices = if offers_always {
-        "[y]es, [n]o, [a]lways for this chat: "
+        "[y]es, [n]o and why, [a]lways for this chat: "
     } else {
         "[y]es, [n]o: "
     };
     let mut prompt = format!("{question} {choices}");
     loop {
-        let answer = tty.prompt(&prompt).await?.trim().to_lowercase();
+        let typed = tty.prompt(&prompt).await?;
+        if offers_always && refusal(&typed).is_some() {
+            return Some(typed);
+        }
+        let answer = typed.trim().to_lowercase();
         match yes_or_no(&answer) {
             Some(true) => return Some("yes".into()),
             Some(false) => return Some("no".into()),
@@ -48,19 +49,4 @@ async fn choose(tty: &mut Tty, question: &str, offers_always: bool) -> Option<St
             None => prompt = format!("  Please answer {choices}"),
         }
     }
-}
-
-/// Every argument in full. The name comes again last, since they may scroll it off the screen.
-fn describe_call(tool: &Tool, arguments: &JsonMap) -> String {
-    let name = paint(explicit(&tool.name)).bold();
-    let mut call = format!(
-        "{name}, of the server {}, needs your approval",
-        explicit(&tool.server)
-    );
-    for (key, value) in arguments {
-        let key = Value::from(key.as_str()).to_string();
-        let (key, value) = (explicit(&key), explicit(&value.to_string()));
-        call += &format!("\n    {}: {value}", paint(key).cyan());
-    }
-    format!("{call}\n  Run {name}?")
 }

@@ -105,6 +105,15 @@ pub struct Remote {
     pub headers: Result<Vec<(String, String)>>,
 }
 
+/// The variables that may hold a model's key.
+pub fn key_variables() -> impl Iterator<Item = &'static str> {
+    let provider_keys = PROVIDERS.iter().flat_map(|provider| provider.keys);
+    provider_keys
+        .chain(&CUSTOM_KEYS)
+        .chain([&AZURE_KEY])
+        .copied()
+}
+
 impl Models {
     /// `root` is all of mcp.json. `expand` expands `${VAR}` and its kin in one string.
     /// Registers every key as a secret.
@@ -130,9 +139,7 @@ impl Models {
         warnings: &mut Vec<String>,
     ) -> Self {
         let variable = variables.first;
-        let provider_keys = PROVIDERS.iter().flat_map(|provider| provider.keys);
-        let keys = provider_keys.chain(&CUSTOM_KEYS).chain([&AZURE_KEY]);
-        let keys = keys.filter_map(|&place| {
+        let keys = key_variables().filter_map(|place| {
             let value = variable(&[place])?.trim().to_owned();
             block::hide_key(place, &value);
             Some(Key { value, place })
@@ -207,6 +214,10 @@ impl Models {
     /// What a flag or the environment names as the default.
     pub fn default_name(&self) -> Option<&str> {
         self.model.as_ref().map(|(name, _)| name.as_str())
+    }
+
+    pub fn has_embedding_model(&self) -> bool {
+        self.embedding_model != Ok(None)
     }
 
     /// The name of the model that `llm.embed` uses when the script names none.

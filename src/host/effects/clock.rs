@@ -1,4 +1,4 @@
-//! The time, and sleeping.
+//! The time, chance, and sleeping.
 
 use std::time::Duration;
 
@@ -19,4 +19,14 @@ pub async fn sleep(branch: &Branch, duration: Duration) -> Result<()> {
     let (attempt, seconds) = (&branch.attempt, duration.as_secs_f64());
     let sleep = |_| attempt.wait(Waiting::Idle, Box::pin(tokio::time::sleep(duration)));
     perform(branch, Operation::new(Effect::Sleep { seconds }), sleep).await
+}
+
+pub async fn uuid(branch: &Branch) -> Result<String> {
+    let make = |_| async { Ok(uuid::Uuid::new_v4().to_string()) };
+    perform(branch, Operation::new(Effect::Uuid), make).await
+}
+
+pub async fn random(branch: &Branch) -> Result<f64> {
+    let make = |_| async { Ok(fastrand::f64()) };
+    perform(branch, Operation::new(Effect::Random), make).await
 }

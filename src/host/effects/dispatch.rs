@@ -6,8 +6,8 @@ use std::pin::pin;
 use futures::StreamExt;
 use serde_json::Value;
 
-use super::resources;
-use super::tools::{self, Found};
+use super::tools::{self, CallOptions, Found};
+use super::{builtin, resources};
 use crate::data::effect::Effect;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{JsonMap, Message, READ_RESOURCE_CALL, Role, ToolCall};
@@ -20,8 +20,12 @@ use crate::{mcp, schema};
 const LONGEST_RESULT: usize = 100_000;
 const READS_AT_ONCE: usize = 16;
 
-enum Plan<'a> {
+enum Target<'a> {
     Call(Found, JsonMap),
+    BuiltIn {
+        arguments: JsonMap,
+        requires_confirmation: bool,
+    },
     Resource {
         server: Option<&'a str>,
         uri: &'a str,
@@ -34,15 +38,19 @@ pub async fn run(branch: &Branch, calls: Vec<ToolCall>) -> Result<Vec<Message>> 
     let mut messages = Vec::with_capacity(calls.len());
     let mut reads = Vec::new();
     for call in &calls {
-        let plan = plan(branch, call).await;
-        let writes = matches!(&plan, Ok(Plan::Call(found, _)) if found.tool.class() != Class::Read);
+        let target = target(branch, call).await;
+        let writes = match &target {
+            Ok(Target::Call(found, _)) => found.tool.class() != Class::Read,
+            Ok(Target::BuiltIn { .. }) => crate::builtin::tool(&call.name).class() != Class::Read,
+            _ => false,
+        };
         let work = Box::pin(async move {
             let effect = Effect::CallTool {
                 server: None,
                 tool: &call.name,
                 arguments: &call.arguments,
             };
-            let result = pin!(carry_out(unrecorded, call, plan));
+            let result = pin!(carry_out(unrecorded, call, target));
             message(call, branch.recorded(effect, result).await)
         });
         if writes {
@@ -56,17 +64,32 @@ pub async fn run(branch: &Branch, calls: Vec<ToolCall>) -> Result<Vec<Message>> 
     Ok(messages)
 }
 
-async fn plan<'a>(branch: &Branch, call: &'a ToolCall) -> Result<Plan<'a>> {
+async fn target<'a>(branch: &Branch, call: &'a ToolCall) -> Result<Target<'a>> {
     if let Some(unreadable) = &call.error {
         return Err(Error::new(Kind::Arguments, unreadable));
+    }
+    let offered = branch
+        .attempt
+        .progress
+        .lock()
+        .built_in_tools
+        .get(&call.name)
+        .copied();
+    if let Some(requires_confirmation) = offered {
+        let tool = crate::builtin::tool(&call.name);
+        let arguments = schema::prepare_arguments(tool, call.arguments.clone())?;
+        return Ok(Target::BuiltIn {
+            arguments,
+            requires_confirmation,
+        });
     }
     let text = |name| call.arguments.get(name).and_then(Value::as_str);
     match (tools::find(branch, None, &call.name).await, text("uri")) {
         (Ok(found), _) => {
             let arguments = schema::prepare_arguments(&found.tool, call.arguments.clone())?;
-            Ok(Plan::Call(found, arguments))
+            Ok(Target::Call(found, arguments))
         }
-        (Err(_), Some(uri)) if call.name == READ_RESOURCE_CALL => Ok(Plan::Resource {
+        (Err(_), Some(uri)) if call.name == READ_RESOURCE_CALL => Ok(Target::Resource {
             server: text("server_name"),
             uri,
         }),
@@ -74,10 +97,28 @@ async fn plan<'a>(branch: &Branch, call: &'a ToolCall) -> Result<Plan<'a>> {
     }
 }
 
-async fn carry_out(branch: &Branch, call: &ToolCall, plan: Result<Plan<'_>>) -> Result<ToolResult> {
-    match plan {
-        Ok(Plan::Call(found, arguments)) => tools::call_found(branch, &found, &arguments).await,
-        Ok(Plan::Resource { server, uri }) => Box::pin(resources::read(branch, server, uri)).await,
+async fn carry_out(
+    branch: &Branch,
+    call: &ToolCall,
+    target: Result<Target<'_>>,
+) -> Result<ToolResult> {
+    match target {
+        Ok(Target::Call(found, arguments)) => {
+            tools::call_found(branch, &found, &arguments, &CallOptions::default()).await
+        }
+        Ok(Target::BuiltIn {
+            arguments,
+            requires_confirmation,
+        }) => {
+            let options = CallOptions {
+                requires_confirmation,
+                ..CallOptions::default()
+            };
+            Box::pin(builtin::call(branch, &call.name, &arguments, &options)).await
+        }
+        Ok(Target::Resource { server, uri }) => {
+            Box::pin(resources::read(branch, server, uri)).await
+        }
         Err(error) if error.stops_run() => Err(error),
         Err(error) => {
             let (name, why) = (&call.name, &error.message);

@@ -93,13 +93,18 @@ async fn reply(
         endpoint: Some(&model.endpoint),
         request,
     };
+    let label = branch.label();
+    let shown = label
+        .as_ref()
+        .map(|label| format!("[{label}] {}", model.name));
+    let shown = shown.as_ref().unwrap_or(&model.name);
     let silent = NoStreaming(&*branch.attempt.ui);
-    let ui = match branch.is_root() {
+    let ui = match branch.is_root() && label.is_none() {
         true => silent.0,
         false => &silent,
     };
     let send = |key| async move {
-        ui.show(Event::ModelStarted { model: &model.name });
+        ui.show(Event::ModelStarted { model: shown });
         let mut reply = model.chat(request, key, ui).await?;
         if last_try && let Err(mut misfit) = fill_data(request, &mut reply) {
             misfit.usage = reply.usage;

@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
 
@@ -14,14 +14,25 @@ use crate::data::effect::{Effect, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{JsonMap, Reply};
 use crate::data::request::ChatRequest;
-use crate::data::tool::{Tool, ToolResult, Tools};
-use crate::data::ui::{Event, Question};
+use crate::data::tool::{Class, Tool, ToolResult, Tools};
+use crate::data::ui::{Event, Proposal};
 use crate::host::attempt::Waiting;
 use crate::host::branch::Branch;
-use crate::host::operation::{Approval, Operation, Service};
+use crate::host::operation::{Approval, Operation, Service, Settler};
 use crate::host::outage;
-use crate::host::perform::{free, perform_call};
+use crate::host::perform::{Performed, free, perform, perform_call};
 use crate::mcp::{self, Caller};
+
+/// What a script says of one call. None of it is part of the call's key.
+#[derive(Default)]
+pub struct CallOptions {
+    /// In place of the tool's own.
+    pub class: Option<Class>,
+    pub settler: Option<Settler>,
+    /// For a built-in tool.
+    pub timeout: Option<Duration>,
+    pub requires_confirmation: bool,
+}
 
 pub(super) struct Found {
     pub tool: Arc<Tool>,
@@ -75,12 +86,18 @@ pub async fn search(branch: &Branch, query: &str, count: usize) -> Result<Vec<Ar
     Ok(mcp::search(&list(branch, None).await?, query, count))
 }
 
+pub async fn instructions(branch: &Branch) -> Result<JsonMap> {
+    let ask = |_| branch.host().pool.instructions();
+    perform(branch, Operation::read(Effect::Instructions), ask).await
+}
+
 /// A tool's own error is `Kind::Tool`.
 pub async fn call(
     branch: &Branch,
     server: Option<&str>,
     name: &str,
     arguments: JsonMap,
+    options: &CallOptions,
 ) -> Result<ToolResult> {
     let effect = Effect::CallTool {
         server,
@@ -89,7 +106,7 @@ pub async fn call(
     };
     let call = pin!(async {
         let found = find(branch, server, name).await?;
-        call_found(&branch.unrecorded(), &found, &arguments).await
+        call_found(&branch.unrecorded(), &found, &arguments, options).await
     });
     branch.recorded(effect, call).await
 }
@@ -110,6 +127,11 @@ pub(super) async fn find(branch: &Branch, server: Option<&str>, name: &str) -> R
         .await?
     {
         Ok(tool) => return Ok(offered(tool)),
+        Err(mut error) if error.kind == Kind::UnknownTool && attempt.host.has_default_config => {
+            error.message +=
+                "; no mcp.json was found here, so only the bundled math server is in use";
+            error
+        }
         Err(error) => error,
     };
     let Some(tool) = find_replayed(branch, server, name) else {
@@ -163,24 +185,24 @@ pub(super) async fn call_found(
     branch: &Branch,
     found: &Found,
     arguments: &JsonMap,
+    options: &CallOptions,
 ) -> Result<ToolResult> {
     let (attempt, tool) = (&branch.attempt, &*found.tool);
     let pool = &attempt.host.pool;
     let server = pool.server(&tool.server);
-    let needs_approval = server.is_ok_and(|server| server.requires_confirmation(&tool.own_name));
-    let operation = Operation {
-        effect: Effect::CallTool {
-            server: Some(&tool.server),
-            tool: &tool.own_name,
-            arguments,
-        },
-        class: Some(tool.class()),
-        service: Some(Service::Server(&tool.server)),
-        approval: needs_approval.then_some(Approval {
+    let approval = Approval {
+        proposal: Proposal {
             name: &tool.name,
-            scope: (&tool.server, &tool.own_name),
-            question: Question::Approve { tool, arguments },
-        }),
+            server: &tool.server,
+            arguments,
+            replaces: None,
+            lacks: &[],
+        },
+        requires_confirmation: server.is_ok_and(|it| it.requires_confirmation(&tool.own_name)),
+    };
+    let operation = Operation {
+        approval: Some(approval).filter(|approval| approval.requires_confirmation),
+        ..operation(tool, arguments, options, Service::Server(&tool.server))
     };
     let send = |key| async move {
         found.unavailable.clone().map_or(Ok(()), Err)?;
@@ -198,14 +220,48 @@ pub(super) async fn call_found(
     };
     let started = Instant::now();
     let performed = perform_call(branch, operation, send, free).await;
-    attempt.ui.show(Event::ToolFinished {
+    show_result(branch, tool, arguments, &performed, started);
+    performed.result
+}
+
+pub(super) fn operation<'a>(
+    tool: &'a Tool,
+    arguments: &'a JsonMap,
+    options: &'a CallOptions,
+    service: Service<'a>,
+) -> Operation<'a> {
+    let effect = Effect::CallTool {
+        server: Some(&tool.server),
+        tool: &tool.own_name,
+        arguments,
+    };
+    let class = match (tool.class(), options.class) {
+        (Class::Read, _) => Class::Read,
+        (own, said) => said.unwrap_or(own),
+    };
+    Operation {
+        class: Some(class),
+        service: Some(service),
+        settler: options.settler.as_ref(),
+        ..Operation::new(effect)
+    }
+}
+
+pub(super) fn show_result(
+    branch: &Branch,
+    tool: &Tool,
+    arguments: &JsonMap,
+    performed: &Performed<ToolResult>,
+    started: Instant,
+) {
+    branch.attempt.ui.show(Event::ToolFinished {
         tool,
         arguments,
         result: performed.result.as_ref(),
         elapsed: started.elapsed(),
         replayed: performed.replayed,
+        label: branch.label().as_deref(),
     });
-    performed.result
 }
 
 fn tool_error(tool: &Tool, result: &ToolResult) -> Error {

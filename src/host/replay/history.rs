@@ -22,6 +22,8 @@ pub struct History {
     /// Set once waiting for another branch to claim its own reply has come to nothing.
     takes_any_reply: bool,
     pub writes: Writes,
+    /// Each path with a digest that an earlier attempt left it with.
+    pub files_written: HashSet<(String, Digest)>,
 }
 
 /// What only the caller knows of a request. The functions are called only if need be.
@@ -58,7 +60,14 @@ impl History {
             record.named &= repeat_writes;
         }
         let index = records.iter();
+        let written = records
+            .values()
+            .filter(|it| it.write.is_some())
+            .flat_map(Record::files);
+        let written = written
+            .filter_map(|(path, digest)| Some((path.clone(), Digest::parse(digest.as_str()?)?)));
         Self {
+            files_written: written.collect(),
             index: index
                 .filter_map(|(key, record)| index_entry(*key, record))
                 .collect(),
@@ -86,6 +95,23 @@ impl History {
 
     pub fn guard(&self, branch: &str) -> Guard {
         self.writes.guard(|other| self.may_come(branch, other))
+    }
+
+    /// Forgets the unclaimed writes to a file that is being replaced, and gives their keys. Replaying
+    /// one of them later would leave the file without what it wrote.
+    pub fn forget_writes_to(&mut self, path: &str) -> Vec<Digest> {
+        let mut keys = Vec::new();
+        for (key, slot) in &mut self.records {
+            let is_to_it =
+                |record: &mut Record| record.file_write().is_some_and(|(_, to)| to == path);
+            if let Some(record) = slot.take_if(is_to_it) {
+                index_entry(*key, &record).map(|entry| self.index.remove(&entry));
+                self.writes.note_asked(*key);
+                self.writes.settle(*key);
+                keys.push(*key);
+            }
+        }
+        keys
     }
 
     /// Call when all branches are waiting for each other.

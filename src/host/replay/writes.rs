@@ -57,6 +57,12 @@ impl Writes {
                 writes.confirmed_new.extend(record.named.then_some(key));
                 continue;
             };
+            if record
+                .file_write()
+                .is_some_and(|(tool, _)| tool == "fs_write")
+            {
+                continue;
+            }
             let earlier = Earlier {
                 branch: record.branch.clone(),
                 request: request.clone(),

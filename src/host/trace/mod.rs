@@ -163,7 +163,7 @@ impl Trace {
 fn describe(request: &Value, result: &Value, replayed: bool) -> (String, SpanKind, Value) {
     let text = |field: &str| request[field].as_str().unwrap_or_default();
     match text("effect") {
-        effect @ ("chat" | "embed") => {
+        effect @ ("chat" | "embed" | "index") => {
             let operation = if effect == "chat" {
                 "chat"
             } else {
@@ -173,7 +173,7 @@ fn describe(request: &Value, result: &Value, replayed: bool) -> (String, SpanKin
             let usage = if replayed {
                 &Value::Null
             } else {
-                &result["usage"]
+                result.get("usage").unwrap_or(result)
             };
             let endpoint = Url::parse(text("endpoint")).ok();
             let provider = endpoint.as_ref().map_or("local", |url| {

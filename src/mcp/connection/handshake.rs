@@ -29,6 +29,7 @@ const SILENCE: Duration = Duration::from_millis(300);
 pub struct Greeting {
     pub revision: ProtocolVersion,
     pub capabilities: Value,
+    pub instructions: Value,
 }
 
 /// `plain` leaves out the modes of elicitation, for which old Java SDKs refuse a client.
@@ -238,6 +239,7 @@ impl<T: Transport<RoleClient>> Handshake<'_, T> {
         Ok(Greeting {
             revision,
             capabilities: result["capabilities"].take(),
+            instructions: result["instructions"].take(),
         })
     }
 }
@@ -250,5 +252,6 @@ fn discovered(answer: Answer) -> Option<Greeting> {
     Some(Greeting {
         revision,
         capabilities: result["capabilities"].take(),
+        instructions: result["instructions"].take(),
     })
 }

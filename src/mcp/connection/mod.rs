@@ -95,6 +95,11 @@ impl Connection {
         !self.rpc.link.is_broken() && !self.rpc.peer.is_transport_closed()
     }
 
+    pub fn instructions(&self) -> Option<&str> {
+        let said = self.greeting.instructions.as_str();
+        said.filter(|text| !text.trim().is_empty())
+    }
+
     /// What the server declared at a JSON pointer such as `/tools/listChanged`, unless it is false.
     pub fn capability(&self, pointer: &str) -> Option<&Value> {
         let declared = self.greeting.capabilities.pointer(pointer);

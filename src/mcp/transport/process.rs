@@ -1,7 +1,7 @@
 //! A server's process: collects its stderr, and stops it and its children when we exit.
 
 use std::collections::VecDeque;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,10 +14,10 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::data::ui::Event;
 use crate::mcp::shared::Shared;
+use crate::system::group::{self, Group};
 
-/// How long a server has to exit once its stdin is closed, and then once it is sent SIGTERM.
+/// How long a server has to exit once its stdin is closed.
 const GRACE_AFTER_EOF: Duration = Duration::from_millis(250);
-const GRACE_AFTER_SIGTERM: Duration = Duration::from_secs(1);
 /// How long to wait for the exit status and stderr of a server whose stdout has closed.
 const EXIT_STATUS_WAIT: Duration = Duration::from_millis(500);
 const TAIL_LINES: usize = 12;
@@ -82,16 +82,7 @@ impl Process {
         server: &str,
         shared: &Arc<Shared>,
     ) -> std::io::Result<(Self, ChildStdin, ChildStdout)> {
-        // A group of its own keeps the terminal's Ctrl-C from it, and lets us stop its children.
-        #[cfg(unix)]
-        command.process_group(0);
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .kill_on_drop(cfg!(not(unix)))
-            .spawn()?;
-        let group = Group::led_by(&child);
+        let (mut child, group) = group::spawn(&mut command)?;
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (Some(stdin), Some(stdout), Some(pipe)) = pipes else {
             unreachable!("all three were piped");
@@ -148,70 +139,4 @@ async fn supervise(
     }
     drop(report);
     group.stop(child).await;
-}
-
-#[cfg(unix)]
-struct Group {
-    id: Option<nix::unistd::Pid>,
-    /// A shell in the group that stops it when we are gone, even by `kill -9`, since that closes
-    /// the pipe that it reads.
-    watchdog: Option<Child>,
-}
-
-#[cfg(unix)]
-impl Group {
-    fn led_by(child: &Child) -> Self {
-        const WATCH: &str = "trap '' TERM HUP; read _; kill -TERM 0; sleep 1; kill -KILL 0";
-        let id = child.id().and_then(|id| i32::try_from(id).ok());
-        let watchdog = id.and_then(|id| {
-            let mut shell = Command::new("/bin/sh");
-            shell.args(["-c", WATCH]).process_group(id);
-            shell.env_clear().env("PATH", "/bin:/usr/bin");
-            shell.stdout(Stdio::null()).stderr(Stdio::null());
-            shell.stdin(Stdio::piped()).spawn().ok()
-        });
-        let id = id.map(nix::unistd::Pid::from_raw);
-        Self { id, watchdog }
-    }
-
-    async fn stop(self, mut leader: Child) {
-        use nix::sys::signal::{Signal, killpg};
-        let Some(id) = self.id else { return };
-        if let Some(mut watchdog) = self.watchdog {
-            let _ = watchdog.kill().await;
-        }
-        if killpg(id, Signal::SIGTERM).is_err() {
-            return;
-        }
-        let emptied = async {
-            let _ = leader.wait().await;
-            // Nothing tells us when a grandchild exits.
-            while killpg(id, None).is_ok() {
-                tokio::time::sleep(Duration::from_millis(5)).await;
-            }
-        };
-        if timeout(GRACE_AFTER_SIGTERM, emptied).await.is_err() {
-            let _ = killpg(id, Signal::SIGKILL);
-            let _ = leader.wait().await;
-        }
-    }
-}
-
-#[cfg(not(unix))]
-struct Group;
-
-#[cfg(not(unix))]
-impl Group {
-    fn led_by(_: &Child) -> Self {
-        Self
-    }
-
-    async fn stop(self, mut leader: Child) {
-        if let Some(id) = leader.id() {
-            let mut kill_tree = Command::new("taskkill");
-            kill_tree.args(["/T", "/F", "/PID", &id.to_string()]);
-            let _ = timeout(GRACE_AFTER_SIGTERM, kill_tree.output()).await;
-        }
-        let _ = leader.kill().await;
-    }
 }

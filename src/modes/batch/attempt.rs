@@ -17,6 +17,7 @@ use super::setting::{Decision, rows};
 use super::{Options, Setting};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Attachment;
 use crate::host::{Host, Steering};
 use crate::run::{Job, JobKind, Outcome, Start, origin};
 use crate::store::RunId;
@@ -32,7 +33,7 @@ pub type Link = Remote;
 
 pub struct Attempt {
     pub setting: Setting,
-    job: Job,
+    pub job: Job,
     pub batch: RefCell<Batch>,
     /// A hash of all that a row's value depends on, apart from the row and the world.
     pub version: Digest,
@@ -48,6 +49,7 @@ pub struct Attempt {
 pub struct RowStart {
     pub key: Digest,
     pub input: Value,
+    pub attachments: Vec<Attachment>,
     /// The row as it was read, if `input` is something else.
     pub cells: Option<Value>,
     pub again: Option<RunId>,
@@ -228,17 +230,17 @@ impl Attempt {
         self.decisions.borrow().contains_key(&run)
     }
 
-    pub async fn run_row(&self, row: RowStart, cancel: CancellationToken) -> Outcome {
+    /// The start of a row's run, with what the user has decided about it.
+    pub async fn start(&self, row: RowStart, cancel: CancellationToken) -> Result<Start> {
         let again = row.again;
         let decision = again.and_then(|run| self.decisions.borrow_mut().remove(&run));
         let decision = decision.unwrap_or_default();
-        if let Some(run) = again.filter(|_| decision.fresh)
-            && let Err(error) = self.host().store.forget_effects(run).await
-        {
-            return Outcome::without_calls(again, Err(error));
+        if let Some(run) = again.filter(|_| decision.fresh) {
+            self.host().store.forget_effects(run).await?;
         }
-        let start = Start {
+        Ok(Start {
             input: row.input,
+            attachments: row.attachments,
             cells: row.cells,
             again,
             row: Some((row.key, self.version)),
@@ -250,6 +252,14 @@ impl Attempt {
                 ..Steering::default()
             },
             ..Start::default()
+        })
+    }
+
+    pub async fn run_row(&self, row: RowStart, cancel: CancellationToken) -> Outcome {
+        let again = row.again;
+        let start = match self.start(row, cancel).await {
+            Ok(start) => start,
+            Err(error) => return Outcome::without_calls(again, Err(error)),
         };
         if let Some(remote) = &self.remote {
             return remote.run(start).await;

@@ -8,6 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot};
 use super::shape::{Requirements, Shape};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Attachment;
 use crate::store::batches::{Duplicates, RowKey};
 use crate::table::read::{self, Layout, RawRow, Rows, Source};
 
@@ -30,6 +31,7 @@ pub struct Row {
     pub content: Value,
     pub is_malformed: bool,
     pub input: Result<Value>,
+    pub attachments: Vec<Attachment>,
     /// This row's share of `BYTES_AHEAD`.
     pub memory: Option<OwnedSemaphorePermit>,
 }
@@ -138,9 +140,10 @@ fn send_rows(
     let ahead = Arc::new(Semaphore::new(BYTES_AHEAD));
     for (number, raw) in rows {
         let raw = raw?;
+        let (file_hash, attachments) = raw.file.unzip();
         let (mut key, mut duplicate) = (Digest::default(), 0);
         if let Some(duplicates) = &duplicates {
-            let hash = Digest::of_content(&raw.content);
+            let hash = file_hash.unwrap_or_else(|| Digest::of_content(&raw.content));
             duplicate = duplicates.count(hash)?;
             key = hash.and(&duplicate.to_le_bytes());
         }
@@ -158,9 +161,12 @@ fn send_rows(
             is_malformed,
             content: raw.content,
             input: input.map_err(|mut error| {
-                error.message = format!("line {}: {}", raw.line, error.message);
+                if file_hash.is_none() {
+                    error.message = format!("line {}: {}", raw.line, error.message);
+                }
                 error
             }),
+            attachments: attachments.unwrap_or_default(),
             memory: futures::executor::block_on(ahead.clone().acquire_many_owned(share)).ok(),
         };
         if sender.blocking_send(Ok(row)).is_err() {

@@ -14,7 +14,7 @@ use super::feed::{Feed, Row};
 use super::output::{Record, RowError};
 use super::repeats::{Repeats, ask_to_send};
 use super::tally::Tally;
-use crate::data::effect::Caveats;
+use crate::data::effect::{Caveats, json_of};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::Event;
 use crate::store::RunId;
@@ -38,6 +38,8 @@ pub struct Flow {
     warned_of_totals: Cell<bool>,
     tally: RefCell<Tally>,
     records: RefCell<Option<mpsc::Sender<Record>>>,
+    /// For `--reduce`, each record with its row's number.
+    kept: RefCell<Vec<(u64, Value)>>,
     stopping: CancellationToken,
     cancelled: CancellationToken,
 }
@@ -59,6 +61,7 @@ impl Flow {
             warned_of_totals: Cell::new(false),
             tally: RefCell::default(),
             records: RefCell::new(Some(records)),
+            kept: RefCell::default(),
             stopping: CancellationToken::new(),
             cancelled: CancellationToken::new(),
         }
@@ -141,7 +144,12 @@ impl Flow {
     /// Whether to go on to the next row.
     async fn take(self: &Rc<Self>, row: Row, earlier: Earlier, slots: &Arc<Semaphore>) -> bool {
         let key = row.key().current;
-        let Row { input, memory, .. } = row;
+        let Row {
+            input,
+            attachments,
+            memory,
+            ..
+        } = row;
         let row = Pending {
             number: row.number,
             line: row.line,
@@ -194,6 +202,7 @@ impl Flow {
         let start = RowStart {
             key,
             input,
+            attachments,
             cells,
             again,
         };
@@ -284,6 +293,9 @@ impl Flow {
         warning: Option<String>,
     ) -> bool {
         let record = Record::new(row.number, row.content, result, warning);
+        if self.attempt.setting.reduce.is_some() {
+            self.kept.borrow_mut().push((row.number, json_of(&record)));
+        }
         let Some(records) = self.records.borrow().clone() else {
             return false;
         };
@@ -318,6 +330,12 @@ impl Flow {
 
     pub fn tally(&self) -> Ref<'_, Tally> {
         self.tally.borrow()
+    }
+
+    pub fn kept_records(&self) -> Vec<Value> {
+        let mut kept = self.kept.take();
+        kept.sort_unstable_by_key(|(row, _)| *row);
+        kept.into_iter().map(|(_, record)| record).collect()
     }
 
     /// Tells the output that no more rows will come.

@@ -14,6 +14,7 @@ mod options;
 mod output;
 mod preflight;
 mod progress;
+mod reduce;
 #[cfg_attr(not(feature = "temporal"), path = "remote/absent.rs")]
 mod remote;
 mod repeats;
@@ -38,6 +39,7 @@ pub use setting::{Decision, Resume, Setting};
 
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
+use crate::store::batches::REDUCE_KEY;
 use crate::system::signal::{self, CtrlC};
 use crate::terminal::Terminal;
 
@@ -65,10 +67,11 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         mut attempt,
         mut repeats,
     } = ready;
-    let (records, output) = match Output::start(&target, &feed.layout, &setting.terminal) {
-        Ok(started) => started,
-        Err(error) => return attempt.abandon().await.and(Err(error)),
-    };
+    let (records, output) =
+        match Output::start(&target, &feed.layout, &options.columns, &setting.terminal) {
+            Ok(started) => started,
+            Err(error) => return attempt.abandon().await.and(Err(error)),
+        };
     let key_column = repeats.as_ref().and_then(|repeats| repeats.key_column());
     attempt.begin(link, &options, key_column).await?;
     let attempt = Rc::new(attempt);
@@ -110,14 +113,25 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         attempt.batch.borrow_mut().state.reported_missing = repeats.reported_missing;
         attempt.save().await?;
     }
-    attempt.end(tally.all_done() && !cut_by_limit).await?;
+    let is_whole = tally.all_done() && !cut_by_limit;
+    let reduced = match &setting.reduce {
+        Some(script) if is_whole && tally.lost == 0 => {
+            reduce::run(&attempt, script, flow.kept_records()).await?
+        }
+        Some(_) => {
+            setting.warn("--reduce has not run, since it waits until every row is done");
+            Ok(())
+        }
+        None => Ok(()),
+    };
+    attempt.end(is_whole && reduced.is_ok()).await?;
     tally.report(
         &attempt.setting,
         stopped.as_ref(),
         &attempt.batch().label(),
         piped,
     );
-    Ok(tally.exit_code(stopped.as_ref()))
+    reduced.map(|()| tally.exit_code(stopped.as_ref()))
 }
 
 /// Runs the named rows of a piped batch from the journal, one by one, and leaves its output alone.
@@ -143,9 +157,14 @@ async fn resume_without_input(
             .await?
             .map(|stored| stored.inputs)
             .unwrap_or_default();
+        let key = host.store.row_key(run).await?;
+        if key == REDUCE_KEY {
+            return Err(preflight::rows_were_piped());
+        }
         let start = RowStart {
-            key: host.store.row_key(run).await?,
+            key,
             input: inputs.input,
+            attachments: inputs.attachments,
             cells: inputs.cells,
             again: Some(run),
         };

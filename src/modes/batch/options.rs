@@ -12,7 +12,7 @@ pub const DEFAULT_QUEUE: &str = "mcp-run";
 #[derive(Clone, Debug, clap::Args)]
 #[group(id = "batch_options")]
 pub struct Options {
-    /// The rows: CSV, TSV, JSON Lines, a JSON array, xlsx or plain text; - is stdin
+    /// The rows: CSV, TSV, JSON Lines, a JSON array, xlsx or plain text; - is stdin. A folder, or a glob in quotes, gives a row for each file
     pub file: PathBuf,
     /// Write to this .jsonl, .json, .csv, .tsv or .xlsx file, in place of stdout
     #[arg(short, long, value_name = "OUT")]
@@ -38,6 +38,12 @@ pub struct Options {
     /// Stop once N rows have failed or halted
     #[arg(long, value_name = "N")]
     pub max_errors: Option<u64>,
+    /// Once every row is done, run this script on the array of their records, and print its value
+    #[arg(long, value_name = "SCRIPT", requires = "output")]
+    pub reduce: Option<PathBuf>,
+    /// Put these columns of a table first, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub columns: Vec<String>,
     /// The output's format, when its name does not tell
     #[arg(long, value_name = "FORMAT")]
     pub output_format: Option<write::Format>,

@@ -15,8 +15,9 @@ use super::shape::Requirements;
 use super::{Options, Setting};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
-use crate::store::batches::Comparison;
+use crate::store::batches::{Comparison, REDUCE_KEY};
 use crate::table::read::Source;
+use crate::table::write::Format;
 
 /// A batch that may begin.
 pub struct Ready {
@@ -43,6 +44,13 @@ pub async fn prepare(options: &Options, setting: &Setting) -> Result<Ready> {
     let source = Source::new(&options.file, options.reading.clone())?;
     let target = Target::new(options.output.as_deref(), options.output_format)?;
     target.refuse_to_overwrite(&source)?;
+    if !options.columns.is_empty() && matches!(target.format, Format::Json | Format::Jsonl) {
+        let error = Error::new(
+            Kind::Usage,
+            "--columns orders a table, and the output is JSON",
+        );
+        return Err(error.with_hint("write to a .csv, .tsv or .xlsx file with -o"));
+    }
     let files = files(setting, &source, &target);
     let source = snapshot(source, options, setting).await?;
     let requirements = Requirements::new(setting.script.input_schema(), options.input.as_deref())?;
@@ -111,7 +119,8 @@ async fn snapshot(source: Source, options: &Options, setting: &Setting) -> Resul
     }
     // On a thread that the runtime does not wait for, since a pipe may never end.
     let (done, copied) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || drop(done.send(source.with_snapshot())));
+    let output = options.output.clone();
+    std::thread::spawn(move || drop(done.send(source.with_snapshot(output.as_deref()))));
     copied
         .await
         .map_err(|_| Error::new(Kind::Input, "the input could not be read"))?
@@ -228,7 +237,8 @@ impl Preflight<'_> {
         let (store, input) = (&self.setting.host.store, self.source.name());
         let hint = "the batch's own command runs the input as it is now";
         for run in resume.rows.keys() {
-            if !repeats.input.contains(store.row_key(*run).await?)? {
+            let key = store.row_key(*run).await?;
+            if key != REDUCE_KEY && !repeats.input.contains(key)? {
                 let message = format!("run {run} was not resumed: its row is no longer in {input}");
                 return Err(Error::new(Kind::Usage, message).with_hint(hint));
             }

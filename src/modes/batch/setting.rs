@@ -13,6 +13,7 @@ use crate::terminal::Terminal;
 #[derive(Clone)]
 pub struct Setting {
     pub script: Script,
+    pub reduce: Option<Script>,
     pub host: Arc<Host>,
     pub terminal: Arc<Terminal>,
     pub configuration: Configuration,

@@ -4,19 +4,22 @@ use std::path::{Path, PathBuf};
 
 use indicatif::HumanCount;
 
-use super::Conversation;
+use super::{COMPACT, Conversation, session_table};
 use crate::data::error::{Error, Kind, Result, nearest};
 use crate::data::message::Attachment;
 use crate::modes::attachments;
 use crate::run::Session;
 use crate::terminal::describe_usage;
 
-const COMMANDS: [(&str, &str); 7] = [
+const COMMANDS: [(&str, &str); 10] = [
     ("/help", "show this list"),
     ("/tools", "list the tools; /tools SERVER lists one server's"),
     ("/model", "show the model; /model NAME changes it"),
     ("/attach", "/attach FILE sends a file with the next message"),
     ("/paste", "send the clipboard with the next message"),
+    ("/retry", "run the last turn again"),
+    ("/compact", "replace the history with a summary"),
+    ("/sessions", "list earlier chats"),
     ("/new", "start a new chat, with an empty state"),
     ("/usage", "show the tokens and cost so far"),
 ];
@@ -83,6 +86,12 @@ impl Conversation {
             "/model" => self.choose_model(argument)?,
             "/attach" => self.attach(attachments::gather(&typed_paths(argument)?, false)?),
             "/paste" => self.attach(attachments::gather(&[], true)?),
+            "/retry" => self.retry().await?,
+            COMPACT => self.turn(COMPACT).await?,
+            "/sessions" => {
+                let sessions = self.chat.host.store.sessions(20).await?;
+                self.chat.terminal.tell(session_table(&sessions).trim_end());
+            }
             "/new" => self.start_anew().await?,
             "/usage" => self.show_usage(),
             _ => {

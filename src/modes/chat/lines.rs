@@ -6,7 +6,7 @@ use tokio::sync::mpsc;
 
 use super::commands;
 use crate::data::error::{Context, Error, Kind, Result};
-use crate::modes::attachments::{MAX_BYTES, too_large};
+use crate::system::content::{MAX_BYTES, too_large};
 use crate::system::home;
 use crate::terminal::{Editor, Typed};
 

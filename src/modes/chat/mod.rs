@@ -2,13 +2,13 @@
 
 mod commands;
 mod lines;
+mod past;
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures::FutureExt;
 use serde_json::Value;
-use tokio_util::sync::CancellationToken;
 
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Attachment;
@@ -20,6 +20,10 @@ use crate::system::signal::CtrlC;
 use crate::terminal::{Terminal, Typed};
 use commands::Line;
 use lines::Lines;
+pub use past::session_table;
+
+/// The input of the turn that `/compact` makes.
+const COMPACT: &str = "/compact";
 
 pub struct Chat {
     pub host: Arc<Host>,
@@ -67,6 +71,7 @@ impl Conversation {
     async fn run(mut self, mut lines: Lines) -> Result<u8> {
         if lines.are_typed() {
             self.greet();
+            self.show_last_turns().await?;
         }
         let mut code = 0;
         loop {
@@ -111,20 +116,28 @@ impl Conversation {
     }
 
     async fn turn(&mut self, input: &str) -> Result<()> {
-        self.reload();
-        let (script, terminal) = (self.chat.script.current(), &self.chat.terminal);
-        let cancel = CancellationToken::new();
         let start = Start {
             input: input.into(),
             attachments: self.chat.attachments.clone(),
             state: Some(self.state.clone()),
             steering: Steering {
-                cancel: cancel.clone(),
                 failed_turn_writes: self.job.failed_turn_writes().await?,
                 ..Steering::default()
             },
             ..Start::default()
         };
+        self.run_turn(start).await
+    }
+
+    async fn run_turn(&mut self, start: Start) -> Result<()> {
+        self.reload();
+        let script = match start.input == COMPACT {
+            true => self.chat.script.current().compactor()?,
+            false => self.chat.script.current(),
+        };
+        let (terminal, cancel) = (&self.chat.terminal, start.steering.cancel.clone());
+        let takes_attachments =
+            start.input != COMPACT && start.attachments == self.chat.attachments;
         if self.ctrl_c.is_some() {
             terminal.mute_keys();
         }
@@ -142,7 +155,9 @@ impl Conversation {
             self.state = state;
         }
         // Kept until now, so that they go again with the turn after a failed one.
-        self.chat.attachments.clear();
+        if takes_attachments {
+            self.chat.attachments.clear();
+        }
         terminal.value(&value)?;
         terminal.summary(outcome.usage, began.elapsed());
         Ok(())

@@ -118,10 +118,11 @@ impl Session {
                 ui: Some(Arc::new(Unattended(self.host.ui.clone()))),
                 ..Steering::default()
             },
+            ..Setup::default()
         };
         let inputs = Inputs {
             input: order.input,
-            attachments: Vec::new(),
+            attachments: order.attachments,
             state: Value::Null,
             vars: self.terms.vars.clone(),
             keep_state: false,

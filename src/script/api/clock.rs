@@ -7,7 +7,7 @@ use crate::data::error::{Error, Kind};
 use crate::host::effects;
 
 pub const TOPIC: Topic = Topic {
-    name: "Time",
+    name: "Time, chance and variables",
     global: None,
     functions: functions! {
         /// Seconds since 1970, in UTC. A replay gives the time that the first attempt saw.
@@ -22,6 +22,25 @@ pub const TOPIC: Topic = Topic {
         /// sleep(0.01);
         /// ```
         "sleep(seconds: int | float)" => sleep,
+        /// A random UUID. A replay gives the same, so it can be a write's idempotency key.
+        ///
+        /// ```rhai
+        /// uuid().len()
+        /// ```
+        "uuid() -> string" => |call| Ok(call.task.wait(effects::clock::uuid(&call.task.branch))?.into()),
+        /// A number from 0 up to 1, and not 1 itself. A replay gives the same.
+        ///
+        /// ```rhai
+        /// random() < 0.1
+        /// ```
+        "random() -> float" => |call| Ok(call.task.wait(effects::clock::random(&call.task.branch))?.into()),
+        /// A variable of the environment or of `.env`, or `()`. It needs a [grant](reach.md#grants), is
+        /// read anew on each attempt, and is [kept secret](configuration.md#secrets) as a server's `env` is.
+        ///
+        /// ```rhai
+        /// let headers = #{ Authorization: `Bearer ${env("API_TOKEN") ?? throw "set API_TOKEN"}` };
+        /// ```
+        "env(name: string) -> any" => variable,
     },
 };
 
@@ -40,4 +59,11 @@ fn sleep(call: &mut Call) -> Outcome {
     call.task
         .wait(effects::clock::sleep(&call.task.branch, duration))?;
     Ok(Dynamic::UNIT)
+}
+
+fn variable(call: &mut Call) -> Outcome {
+    let value = call
+        .task
+        .wait(effects::builtin::variable(&call.task.branch, &call.text(0)))?;
+    Ok(value.map(Dynamic::from).unwrap_or_default())
 }

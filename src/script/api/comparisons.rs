@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 
 use rhai::ImmutableString;
 
-use super::register_one;
+use super::{Date, register_one};
+use crate::data::error::{Error, Kind};
 use crate::script::errors;
 
 type Holds = fn(Ordering) -> bool;
@@ -29,6 +30,24 @@ pub fn register(rhai: &mut rhai::Engine) {
                     Err(errors::text_beside_number(operator).into())
                 });
             }
+        }
+    }
+    let date = TypeId::of::<Date>();
+    for (operator, holds) in ORDERINGS.into_iter().chain(EQUALITIES) {
+        register_one(rhai, operator, &[date, date], false, move |call| {
+            let [a, b] = [0, 1].map(|side| call.arguments[side].clone_cast::<Date>());
+            Ok(holds(a.cmp(&b)).into())
+        });
+        for types in [[date, text], [text, date]] {
+            register_one(rhai, operator, &types, false, move |_| {
+                let error = Error::new(
+                    Kind::Script,
+                    format!("`{operator}` compares a date with a string"),
+                );
+                Err(error
+                    .with_hint("make the text a date first, with `date(text)`")
+                    .into())
+            });
         }
     }
     // JSON's integers from 2^63 up are of a type of their own.

@@ -6,6 +6,7 @@ use std::fmt::{self, Write};
 use rhai::{Array, Blob, Dynamic, EvalAltResult, ImmutableString, Map, NativeCallContext};
 
 use super::{Call, Outcome, register_one};
+use crate::script::task::Task;
 use crate::script::{errors, fiber};
 
 type Guarded<T> = Result<T, Box<EvalAltResult>>;
@@ -30,9 +31,25 @@ pub fn register(rhai: &mut rhai::Engine) {
     }
 }
 
+/// An array of strings, which stops growing at the limit on memory.
+pub fn pieces<'a>(task: &Task, pieces: impl Iterator<Item = &'a str>) -> Outcome {
+    let mut array = Array::new();
+    for piece in pieces {
+        task.reserve(piece.len() + array.len() * size_of::<Dynamic>())?;
+        array.push(piece.into());
+    }
+    Ok(array.into())
+}
+
 /// Many items may share one long string. Rhai answers an error here by formatting the value itself.
 fn show(call: &mut Call) -> Outcome {
     let value = &*call.arguments[0];
+    let holds_map = |items: &Array| items.iter().any(Dynamic::is_map);
+    if call.context.fn_name() == "to_string"
+        && (value.is_map() || value.as_array_ref().is_ok_and(|it| holds_map(&it)))
+    {
+        call.warn("a map is written into text as `#{…}`, which is not JSON; use `to_json(value)`, or one of its fields");
+    }
     let mut text = Metered(String::new());
     if write!(text, "{value:?}").is_err() {
         call.task.abort(call.task.out_of_memory());

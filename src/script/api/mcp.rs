@@ -2,8 +2,9 @@ use std::any::TypeId;
 
 use rhai::{Dynamic, ImmutableString};
 
-use super::{Call, Outcome, Topic};
-use crate::host::effects;
+use super::{Call, Outcome, Topic, tool_call};
+use crate::host::effects::tools::CallOptions;
+use crate::host::{Branch, effects};
 use crate::script::borrowing;
 use crate::script::values::{self, messages, tools};
 
@@ -24,13 +25,13 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "mcp.list_tools(server?: string) -> [tool]" => list_tools,
         /// Calls a tool. If the tool reports an error, this throws one of the kind `tool`. A name that
-        /// several servers have needs the server too.
+        /// several servers have needs the server too. It takes [the options of a write](reach.md#writes).
         ///
         /// ```rhai
         /// mcp.call("get-sum", #{ a: 2, b: 3 }).text
         /// ```
-        "mcp.call(tool: string, arguments?: map) -> result"
-        | "mcp.call(server: string, tool: string, arguments?: map) -> result" => call_tool,
+        "mcp.call(tool: string, arguments?: map, options?: map) -> result"
+        | "mcp.call(server: string, tool: string, arguments?: map, options?: map) -> result" => call_tool,
         /// Runs a model's calls, and gives a tool message for each, in order. Reads run side by side and
         /// writes in turn. An unknown tool, bad arguments, a refusal and a tool's error do not throw:
         /// they become messages, so that the model can try again.
@@ -56,6 +57,13 @@ pub const TOPIC: Topic = Topic {
         /// mcp.search_tools("the sum of two numbers", 3)[0].name
         /// ```
         "mcp.search_tools(query: string, count?: int) -> [tool]" => search_tools,
+        /// By each server's name, what its greeting says of how to use it. A server that says nothing is
+        /// left out.
+        ///
+        /// ```rhai
+        /// llm.chat(input, #{ system: mcp.instructions().values().join("\n\n") }).content
+        /// ```
+        "mcp.instructions() -> map" => instructions,
         /// Resources, and templates for the URIs of more.
         ///
         /// ```rhai
@@ -128,9 +136,19 @@ pub fn register_unread_listing(rhai: &mut rhai::Engine) {
 
 fn call_tool(call: &mut Call) -> Outcome {
     let Target { server, name, next } = Target::of(call);
-    let branch = &call.task.branch;
-    let effect = effects::tools::call(branch, server.as_deref(), &name, call.fields(next)?);
-    Ok(tools::from_result(&call.task.wait(effect)?))
+    let (arguments, options) = (
+        call.fields(next)?,
+        call.options(next + 1, tool_call::WRITE_OPTIONS)?,
+    );
+    let send = async |branch: &Branch, _, options: &CallOptions| {
+        effects::tools::call(branch, server.as_deref(), &name, arguments, options).await
+    };
+    tool_call::perform(call, options, send, tools::from_result)
+}
+
+fn instructions(call: &mut Call) -> Outcome {
+    let effect = effects::tools::instructions(&call.task.branch);
+    Ok(values::from_fields(&call.task.wait(effect)?))
 }
 
 fn dispatch(call: &mut Call) -> Outcome {

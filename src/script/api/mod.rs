@@ -14,19 +14,30 @@ macro_rules! functions {
     };
 }
 
+mod callback;
 mod clock;
 mod comparisons;
+mod dates;
+mod formats;
+mod fs;
 mod guards;
-mod json;
+mod http;
+mod lists;
 mod llm;
 mod mcp;
 mod memory;
+mod numbers;
 mod parallel;
+mod process;
 mod prompt;
+mod rank;
+mod regex;
 mod sandbox;
 mod shapes;
 mod signature;
+mod slips;
 mod text;
+mod tool_call;
 mod user;
 
 use std::any::TypeId;
@@ -34,16 +45,16 @@ use std::path::PathBuf;
 
 use rhai::{Dynamic, ImmutableString, Map, NativeCallContext};
 
-pub use llm::{EMBED_OPTIONS, OPTIONS as CHAT_OPTIONS, try_option as try_chat_option};
-pub use parallel::OPTIONS as PARALLEL_OPTIONS;
-pub use sandbox::{OPTIONS as SANDBOX_OPTIONS, Sandbox};
+pub use dates::Date;
+pub use llm::try_option as try_chat_option;
+pub use sandbox::Sandbox;
 pub use shapes::{SHAPES, field_names, shape};
 pub use signature::Signature;
 
 use super::errors::{self, Failure};
 use super::task::Task;
 use super::{fiber, values};
-use crate::data::error::{Error, Kind, Result};
+use crate::data::error::{Error, Kind, Location, Result};
 use crate::data::message::JsonMap;
 use crate::host::{self, effects};
 
@@ -52,15 +63,33 @@ pub const TOPICS: &[Topic] = &[
     llm::TOPIC,
     mcp::TOPIC,
     prompt::TOPIC,
+    fs::TOPIC,
+    http::TOPIC,
+    process::TOPIC,
     user::TOPIC,
     memory::TOPIC,
+    rank::TOPIC,
     parallel::TOPIC,
     sandbox::TOPIC,
-    json::TOPIC,
     clock::TOPIC,
+    formats::TOPIC,
     text::TOPIC,
+    regex::TOPIC,
+    dates::TOPIC,
+    numbers::TOPIC,
+    lists::TOPIC,
 ];
-pub const SANDBOX_TOPICS: &[Topic] = &[sandbox::INSIDE, json::TOPIC, text::TOPIC];
+pub const SANDBOX_TOPICS: &[Topic] = &[
+    sandbox::INSIDE,
+    formats::TOPIC,
+    text::TOPIC,
+    regex::TOPIC,
+    dates::TOPIC,
+    numbers::TOPIC,
+    lists::TOPIC,
+];
+/// A script's own function of one of these names wins over the global, as in `rows.map(process)`.
+pub const YIELDING_GLOBALS: [&str; 3] = ["fs", "http", "process"];
 /// What only a script's body sees.
 pub const BODY_VARIABLES: [&str; 3] = ["input", "attachments", "state"];
 const MAX_EMBEDDED_ARGUMENTS: usize = 6;
@@ -121,9 +150,39 @@ impl Call<'_, '_> {
         Ok(options)
     }
 
+    /// A warning about this line of the script, once a command.
+    fn warn(&self, warning: &str) {
+        let at = self.context.call_position();
+        let place = self.task.program.unit_at(at).locate(at);
+        if let Some(Location { file, line, .. }) = place.filter(|_| self.task.sandbox.is_none()) {
+            self.task
+                .branch
+                .warn_once(format!("{file}:{line}: {warning}"));
+        }
+    }
+
     fn calling_file(&self) -> PathBuf {
         let at = self.context.call_position();
         self.task.program.unit_at(at).path.clone()
+    }
+}
+
+/// The options that a function takes.
+pub fn options_of(global: Option<&str>, name: &str) -> &'static [&'static str] {
+    match (global.unwrap_or_default(), name) {
+        ("llm", "chat") => llm::OPTIONS,
+        ("llm", _) => llm::EMBED_OPTIONS,
+        (_, "tools") => tool_call::TOOLS_OPTIONS,
+        ("mcp" | "fs", _) => tool_call::WRITE_OPTIONS,
+        ("http", "get") => http::GET_OPTIONS,
+        ("http", "post") => http::POST_OPTIONS,
+        ("http", _) => http::REQUEST_OPTIONS,
+        ("process", _) => process::OPTIONS,
+        (_, "parallel") => parallel::OPTIONS,
+        (_, "sandbox") => sandbox::OPTIONS,
+        (_, "rank") => rank::OPTIONS,
+        (_, "date") => dates::OPTIONS,
+        (_, other) => unreachable!("`{other}` has options, and they are not listed"),
     }
 }
 
@@ -149,7 +208,16 @@ pub fn signatures(global: Option<&str>) -> impl Iterator<Item = Signature> {
     let topics = topics.filter(move |topic| topic.global.map(|_| topic.name) == global);
     let functions = topics.flat_map(|topic| topic.functions);
     let texts = functions.flat_map(|function| function.signatures);
-    texts.copied().map(Signature::parse)
+    let forms = texts.copied().map(Signature::parse);
+    forms.filter(move |form| form.owner == global)
+}
+
+/// Of the methods of values such as dates.
+pub fn value_methods() -> impl Iterator<Item = Signature> {
+    let functions = TOPICS.iter().flat_map(|topic| topic.functions);
+    let forms = functions.flat_map(|function| function.signatures);
+    let forms = forms.copied().map(Signature::parse);
+    forms.filter(|form| form.receiver().is_some())
 }
 
 pub fn has_method(global: &str, name: &str) -> bool {
@@ -169,11 +237,16 @@ pub fn written_name(name: &str) -> &str {
     }
 }
 
-pub fn register(rhai: &mut rhai::Engine, topics: &'static [Topic]) {
+/// An embedding program's functions are `taken`, and keep their names whatever we add.
+pub fn register(rhai: &mut rhai::Engine, topics: &'static [Topic], taken: &[host::Function]) {
     comparisons::register(rhai);
+    dates::register_operators(rhai);
     guards::register(rhai);
+    lists::register_overrides(rhai);
     mcp::register_unread_listing(rhai);
+    slips::register(rhai);
     text::register_overrides(rhai);
+    rhai.register_type_with_name::<regex::Pattern>("regex");
     for topic in topics {
         let global = topic.global.map(|make| make());
         if let Some(global) = &global {
@@ -181,16 +254,24 @@ pub fn register(rhai: &mut rhai::Engine, topics: &'static [Topic]) {
         }
         for function in topic.functions {
             for signature in function.signatures.iter().copied().map(Signature::parse) {
-                let mut names = vec![signature.name.to_owned()];
-                names.extend(
-                    global
-                        .iter()
-                        .map(|_| unique_name(topic.name, signature.name)),
-                );
-                let receiver = global.as_ref().map(Dynamic::type_id);
-                for types in signature.overloads(receiver) {
-                    for name in &names {
-                        register_one(rhai, name, &types, global.is_some(), function.body);
+                let name = signature.name;
+                let Some(global) = &global else {
+                    if signature.owner.is_some() || taken.iter().all(|own| own.name != name) {
+                        for types in signature.overloads(signature.receiver()) {
+                            register_one(rhai, name, &types, false, function.body);
+                        }
+                    }
+                    continue;
+                };
+                let unique = unique_name(topic.name, name);
+                for mut types in signature.overloads(Some(global.type_id())) {
+                    register_one(rhai, name, &types, true, function.body);
+                    register_one(rhai, &unique, &types, true, function.body);
+                    // So that `process.run` still works beside a script's own `fn process`.
+                    if YIELDING_GLOBALS.contains(&topic.name) {
+                        types[0] = TypeId::of::<rhai::FnPtr>();
+                        register_one(rhai, name, &types, true, function.body);
+                        register_one(rhai, &unique, &types, true, function.body);
                     }
                 }
             }

@@ -2,15 +2,15 @@ use std::ops::{Range, RangeInclusive};
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use rhai::{Array, Dynamic, FnPtr, GlobalRuntimeState, NativeCallContext, Position};
+use rhai::{Array, Dynamic, FnPtr};
 
+use super::callback::Callback;
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Error, Kind, Result};
 use crate::host::Branch;
 use crate::script::errors::Failure;
 use crate::script::task::Task;
-use crate::script::values::{self, nesting};
-use crate::script::{fiber, limits};
+use crate::script::{fiber, limits, values};
 
 pub const OPTIONS: &[&str] = &["limit"];
 const DEFAULT_LIMIT: usize = 8;
@@ -34,17 +34,15 @@ pub const TOPIC: Topic = Topic {
         /// }, #{ limit: 2 })
         /// ```
         "parallel(items: array | range, work: Fn, options?: map) -> array" => parallel,
+        /// Calls `work` and gives its value. Its calls carry `name` in the progress and in `mcp-run runs`,
+        /// and its model's text is not streamed.
+        ///
+        /// ```rhai
+        /// labelled("critic", || llm.chat("Name one flaw of this plan.").content)
+        /// ```
+        "labelled(name: string, work: Fn) -> any" => labelled,
     },
 };
-
-/// What each branch starts from.
-#[derive(Clone)]
-struct Work {
-    function: FnPtr,
-    /// The functions, imports and constants that the caller sees.
-    global: GlobalRuntimeState,
-    at: Position,
-}
 
 fn parallel(call: &mut Call) -> Outcome {
     let task = call.task;
@@ -57,11 +55,8 @@ fn parallel(call: &mut Call) -> Outcome {
         None => DEFAULT_LIMIT,
     };
     let items = items(task, call.arguments[0])?;
-    let work = Work {
-        function: call.arguments[1].take().cast(),
-        global: call.context.global_runtime_state().clone(),
-        at: call.context.call_position(),
-    };
+    let function = call.arguments[1].take().cast();
+    let work = Callback::new(call, function);
     // Items that JSON cannot hold, such as closures, are told apart by their order.
     let name = |item| values::to_json(item).unwrap_or_default();
     let branches = (task.branch).fork(&items.iter().map(name).collect::<Vec<_>>());
@@ -94,7 +89,7 @@ fn items(task: &Task, given: &Dynamic) -> Result<Array> {
 /// The outcomes of the branches that were started, in the items' order.
 async fn run_all(
     task: &Task,
-    work: &Work,
+    work: &Callback,
     items: Array,
     branches: Vec<Branch>,
     limit: usize,
@@ -109,7 +104,7 @@ async fn run_all(
             && let Some((index, (item, branch))) = waiting.next()
         {
             let work = work.clone();
-            let body = move |task: &Task| work.run(task, item, index);
+            let body = move |task: &Task| work.run(task, "parallel", Some((item, index)));
             let fiber = fiber::spawn(task.fork(branch), body);
             running.push(async move { (index, async { fiber?.await }.await) });
             outcomes.push(Ok(Dynamic::UNIT));
@@ -124,19 +119,10 @@ async fn run_all(
     }
 }
 
-impl Work {
-    fn run(mut self, task: &Task, mut item: Dynamic, index: usize) -> Outcome {
-        nesting::unshare(self.function.iter_curry_mut().chain([&mut item]))?;
-        let (rhai, name) = (&*task.program.rhai, "parallel");
-        let context =
-            NativeCallContext::new_with_all_fields(rhai, name, None, &self.global, self.at);
-        let index = [Dynamic::from_int(index as i64)];
-        let result =
-            (self.function).call_raw_with_extra_args(name, &context, None, [item], index, None);
-        task.branch.finish(result.is_ok() && task.fatal().is_none());
-        match task.fatal() {
-            Some(fatal) => Err(fatal.clone().into()),
-            None => Ok(result?.flatten()),
-        }
-    }
+fn labelled(call: &mut Call) -> Outcome {
+    let (branch, work) = (&call.task.branch, call.arguments[1].take().cast::<FnPtr>());
+    let outer = branch.set_label(Some(call.text(0).as_str().into()));
+    let value = work.call_raw(call.context, None, []);
+    branch.set_label(outer);
+    Ok(value?)
 }

@@ -209,6 +209,7 @@ fn call_tool(call: &mut Call) -> Outcome {
         task.abort(error.clone());
         return Err(error.into());
     }
-    let effect = effects::tools::call(&task.branch, None, &tool.name, call.fields(next)?);
+    let (arguments, options) = (call.fields(next)?, Default::default());
+    let effect = effects::tools::call(&task.branch, None, &tool.name, arguments, &options);
     Ok(tools::from_result(&task.wait(effect)?))
 }

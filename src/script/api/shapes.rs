@@ -88,6 +88,26 @@ pub const SHAPES: &[Shape] = &[
                 `content` has the server's blocks",
     },
     Shape {
+        name: "response",
+        fields: &[
+            ("status", "int"),
+            ("headers", "map"),
+            ("text", "string"),
+            ("data", "any"),
+        ],
+        notes: "the names in `headers` are in lower case. `data` is the text parsed as JSON, else `()`",
+    },
+    Shape {
+        name: "output",
+        fields: &[("code", "int"), ("stdout", "string"), ("stderr", "string")],
+        notes: "`code` is 128 plus the signal's number if one ended the program",
+    },
+    Shape {
+        name: "hit",
+        fields: &[("index", "int"), ("text", "string"), ("score", "float")],
+        notes: "`score` is the cosine of the two vectors, or by words the BM25 score",
+    },
+    Shape {
         name: "write",
         fields: &[
             ("server", "string"),
@@ -129,7 +149,7 @@ pub const SHAPES: &[Shape] = &[
             ("status", "any"),
             ("data", "any"),
         ],
-        notes: "`status` is an HTTP status, and `data` is what a tool sent with its error",
+        notes: "`status` is an HTTP status, and `data` is what a tool sent with its error, or the `response`",
     },
 ];
 

@@ -7,6 +7,8 @@ use rhai::{Array, Dynamic, FnPtr, ImmutableString, Map};
 
 pub struct Signature {
     pub text: &'static str,
+    /// The global, or the type of value, whose method it is.
+    pub owner: Option<&'static str>,
     pub name: &'static str,
     pub parameters: Vec<Parameter>,
     /// The name of a type or of a shape, such as `reply` or `[tool]`.
@@ -34,9 +36,19 @@ impl Signature {
         });
         Self {
             text,
+            owner: path.split_once('.').map(|(owner, _)| owner),
             name: path.rsplit('.').next().unwrap_or(path),
             parameters: parameters.collect(),
             gives: rest.strip_prefix(" -> ").unwrap_or("()"),
+        }
+    }
+
+    /// The type that it is a method of, unless that is a global.
+    pub fn receiver(&self) -> Option<TypeId> {
+        match self.owner? {
+            "regex" => Some(TypeId::of::<super::regex::Pattern>()),
+            "date" => Some(TypeId::of::<super::Date>()),
+            _ => None,
         }
     }
 
@@ -74,6 +86,7 @@ fn type_ids(name: &str) -> Vec<TypeId> {
         "float" => vec![TypeId::of::<f64>()],
         "array" => vec![TypeId::of::<Array>()],
         "map" => vec![TypeId::of::<Map>()],
+        "date" => vec![TypeId::of::<super::Date>()],
         "Fn" => vec![TypeId::of::<FnPtr>()],
         "range" => vec![
             TypeId::of::<Range<i64>>(),

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use rhai::{Dynamic, ImmutableString};
+use rhai::ImmutableString;
 
 use super::{Call, Outcome, Signature, Topic, register_one};
 use crate::data::error::{Error, Kind};
@@ -31,6 +31,12 @@ pub const TOPIC: Topic = Topic {
         /// ["a", "b", 3].join(", ")
         /// ```
         "join(items: array, separator?: string | char) -> string" => join,
+        /// The text's lines, without their line ends.
+        ///
+        /// ```rhai
+        /// "one\r\ntwo\n".lines().len()
+        /// ```
+        "lines(text: string) -> [string]" => lines,
     },
 };
 
@@ -57,6 +63,10 @@ fn join(call: &mut Call) -> Outcome {
         joined.push_str(&values::to_text(item)?);
     }
     Ok(joined.into())
+}
+
+fn lines(call: &mut Call) -> Outcome {
+    super::guards::pieces(call.task, call.text(0).lines())
 }
 
 pub fn register_overrides(rhai: &mut rhai::Engine) {
@@ -86,5 +96,6 @@ fn in_place(call: &mut Call, change: fn(&mut Call) -> Outcome) -> Outcome {
         return Err(Error::new(Kind::Script, "a constant cannot be changed").into());
     }
     *call.arguments[0] = change(call)?;
-    Ok(Dynamic::UNIT)
+    // For a method that ends with it, such as `fn name() { this.name.trim() }`.
+    Ok(call.arguments[0].clone())
 }

@@ -15,7 +15,7 @@ pub fn result_of<'a>(function: &str) -> Type<'a> {
         "len" | "index_of" | "parse_int" | "to_int" => "int",
         "parse_float" | "to_float" => "float",
         "to_string" | "to_json" | "trim" | "replace" | "join" | "sub_string" => "string",
-        "keys" => "[string]",
+        "keys" | "lines" | "find_all" => "[string]",
         "map" | "values" => "array",
         _ => "any",
     })
@@ -41,7 +41,8 @@ impl<'a> Checker<'a, '_> {
             (_, Some(first)) if changes_in_place(name) => self.widen(first, Type::changed),
             _ => {}
         }
-        let is_ours = api::signatures(None).any(|signature| signature.name == name);
+        let is_ours = api::signatures(None).any(|signature| signature.name == name)
+            && !self.program.engine.is_embedded(name);
         if self.registered_call(call, arguments.len(), at) && is_ours {
             return self.host_call(None, call, &arguments, at);
         }

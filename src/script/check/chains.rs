@@ -5,7 +5,7 @@ use rhai::{Expr, FnCallExpr, Position};
 use super::Checker;
 use super::types::Type;
 use crate::script::chain::{self, Step};
-use crate::script::{api, errors, syntax};
+use crate::script::{api, errors, slices, syntax};
 
 /// They change what they are called on, and give nothing.
 #[rustfmt::skip]
@@ -190,7 +190,7 @@ impl<'a> Checker<'a, '_> {
         self.registered_call(call, arguments.len() + 1, at);
         match (name, owner) {
             (_, Type::Nothing) => Type::Nothing,
-            ("filter" | "extract", Type::Named(_)) => owner,
+            ("filter" | "extract" | slices::METHOD, Type::Named(_)) => owner,
             ("find" | "pop" | "shift" | "get", _) => owner.item(),
             ("split", _) if owner.basic() == Some("string") => Type::Named("[string]"),
             _ => super::calls::result_of(name),

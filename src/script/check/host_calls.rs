@@ -34,12 +34,17 @@ impl<'a> Checker<'a, '_> {
             Some((*arguments.get(index)?, call.args[index].start_position()))
         };
         let options = given("options").map(|(options, _)| options);
+        if options.is_some() {
+            self.options(options, api::options_of(global, name), name == "chat");
+        }
+        self.note_needs(global, name, call, arguments);
         match (global, name) {
-            (Some("llm"), "embed") => self.options(options, api::EMBED_OPTIONS),
-            (Some("llm"), _) => self.options(options, api::CHAT_OPTIONS),
-            (None, "parallel") => self.options(options, api::PARALLEL_OPTIONS),
+            (None, "regex") => {
+                if let Some(Err(cause)) = arguments[0].text().map(regex::Regex::new) {
+                    self.flag(at, format!("cannot read the pattern: {cause}"), None);
+                }
+            }
             (None, "sandbox") => {
-                self.options(options, api::SANDBOX_OPTIONS);
                 self.sandbox_tools(options.and_then(Type::fields).unwrap_or_default());
             }
             (Some("prompt"), _) => self.template(arguments, at),
@@ -51,7 +56,7 @@ impl<'a> Checker<'a, '_> {
         Type::named(form.gives)
     }
 
-    fn options(&mut self, options: Option<Type<'a>>, known: &[&str]) {
+    fn options(&mut self, options: Option<Type<'a>>, known: &[&str], is_chat: bool) {
         let Some(Type::Literal(Expr::Map(map, _)) | Type::Changed(Expr::Map(map, _))) = options
         else {
             return;
@@ -60,7 +65,7 @@ impl<'a> Checker<'a, '_> {
             if !known.contains(&key.name.as_str()) {
                 self.found(api::unknown_option(&key.name, known), key.pos);
             } else if let Some(value) = value.get_literal_value(None).filter(|v| !v.is_unit())
-                && known == api::CHAT_OPTIONS
+                && is_chat
                 && let Err(fault) = api::try_chat_option(&key.name, value, self.program)
             {
                 self.found(fault, key.pos);

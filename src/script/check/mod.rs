@@ -8,6 +8,7 @@ mod chains;
 mod expressions;
 mod host_calls;
 mod names;
+mod needs;
 mod scope;
 mod statements;
 mod tools;
@@ -19,6 +20,7 @@ pub use tools::NamedTool;
 
 use super::program::{Program, Unit};
 use crate::data::error::{Error, Kind};
+use crate::data::grant::Grant;
 use names::Names;
 use scope::Scope;
 use types::Facts;
@@ -30,6 +32,8 @@ pub struct Report {
     pub first_undefined: Option<Error>,
     /// What only the servers can confirm.
     pub tools: Vec<NamedTool>,
+    /// The grants that it asks for. A word in capitals stands for what is known only as it runs.
+    pub needs: Vec<Grant>,
 }
 
 /// One walk over one file.

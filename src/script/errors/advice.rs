@@ -8,6 +8,7 @@ use crate::script::task::Task;
 use crate::script::{api, outline, syntax};
 
 /// Functions of Python and JavaScript, with what does their job here.
+#[rustfmt::skip]
 const FOREIGN_FUNCTIONS: &[(&[&str], &str)] = &[
     (&["length", "size", "count"], "`len()`"),
     (&["includes", "has", "has_key"], "`contains(…)`"),
@@ -17,19 +18,53 @@ const FOREIGN_FUNCTIONS: &[(&[&str], &str)] = &[
     (&["str", "String", "toString"], "`to_string()`"),
     (&["parseInt"], "`parse_int(text)`"),
     (&["float", "parseFloat", "Number"], "`parse_float(text)`"),
-    (&["slice", "substring"], "`extract(…)` or `sub_string(…)`"),
+    (&["slice", "substring"], "`items[1..3]` or `sub_string(…)`"),
     (&["items", "entries"], "`for key in map.keys()`"),
     (&["enumerate"], "`for (item, index) in items`"),
-    (&["sum"], "`reduce(|sum, item| sum + item, 0)`"),
     (&["any"], "`some(…)`"),
     (&["extend", "concat"], "`+=`"),
-    (&["println"], "`print(…)`"),
+    (&["println", "log", "echo"], "`print(…)`"),
+    (&["read_file", "readFile", "readFileSync", "read_text", "read_to_string", "open", "read"], "`fs.read(path)`"),
+    (&["write_file", "writeFile", "writeFileSync", "write_text", "write", "save"], "`fs.write(path, text)`"),
+    (&["append_file", "appendFile", "appendFileSync"], "`fs.append(path, text)`"),
+    (&["glob", "listdir", "list_dir", "list_files", "readdir", "read_dir", "walk", "ls"], "`fs.list(glob)`"),
+    (&["exists", "file_exists", "existsSync", "is_file", "isfile"], "`fs.exists(path)`"),
+    (&["mkdir", "makedirs", "create_dir"], "`fs.write(path, text)`, which makes the folder"),
+    (&["fetch", "http_get", "urlopen", "curl", "download"], "`http.get(url)`"),
+    (&["post", "http_post"], "`http.post(url, body)`"),
+    (&["put", "patch", "request"], "`http.request(method, url)`"),
+    (&["exec", "execSync", "system", "shell", "sh", "run", "spawn", "popen", "run_command"], "`process.run([program, argument])`"),
+    (&["getenv", "get_env"], "`env(name)`"),
+    (&["to_fixed", "toFixed", "toLocaleString"], "`format_number(x, digits)` or `round(x, digits)`"),
+    (&["match", "matches", "search", "test", "findall", "sub", "regex_match"], "`regex(pattern)`, and its `is_match`, `find_all` or `replace`"),
+    (&["strftime", "strptime", "parse_date", "Date", "today"], "`date(text)` or `date(now())`, and its `format`"),
+    (&["splitlines"], "`lines()`"),
+    (&["sorted"], "`sort(|item| key)`"),
+    (&["distinct", "uniq"], "`unique()`"),
+    (&["groupBy", "groupby"], "`group_by(key)`"),
+    (&["startswith", "startsWith"], "`starts_with(…)`"),
+    (&["endswith", "endsWith"], "`ends_with(…)`"),
+    (&["ceil"], "`ceiling()`"),
+    (&["rand", "randint"], "`random()`"),
+    (&["uuid4", "randomUUID"], "`uuid()`"),
+    (&["loads", "parse", "from_json"], "`parse_json(text)`"),
+    (&["dumps", "stringify"], "`to_json(value)`"),
 ];
 
 const FOREIGN_VARIABLES: &[(&[&str], &str)] = &[
     (&["None", "undefined", "nil"], "write `()` for no value"),
     (&["True", "False"], "write `true` and `false`"),
     (&["console"], "use `print(…)`"),
+    (
+        &["requests", "axios", "urllib"],
+        "use `http.get(url)` and `http.post(url, body)`",
+    ),
+    (
+        &["os", "subprocess", "Path"],
+        "use `fs`, `process.run([…])` and `env(name)`",
+    ),
+    (&["re"], "use `regex(pattern)`"),
+    (&["datetime", "Date"], "use `date(text)` or `date(now())`"),
     (&["JSON", "json"], "use `to_json(…)` and `parse_json(…)`"),
     (
         &["Math", "math"],
@@ -49,11 +84,18 @@ const FOREIGN_SYNTAX: &[(&str, &str)] = &[
     ("lambda ", "a closure is written `|x| x + 1`"),
     ("for (let ", "a loop is written `for i in 0..n { … }`"),
     ("for (const ", "a loop is written `for item in items { … }`"),
+    (" not in ", "write `!in`"),
+    (" not ", "write `!`"),
+    (" is ", "write `==` or `!=`, and `()` for no value"),
+    ("let (", "take one value at a time: `let x = pair[0];`"),
+    ("let [", "take one value at a time: `let x = pair[0];`"),
+    ("let {", "take one value at a time: `let x = map.x;`"),
     ("= {", "a map is written `#{ key: value }`"),
     (", {", "a map is written `#{ key: value }`"),
     ("({", "a map is written `#{ key: value }`"),
     (": {", "a map is written `#{ key: value }`"),
     ("return {", "a map is written `#{ key: value }`"),
+    ("[{", "a map is written `#{ key: value }`"),
     ("++", "write `+= 1`"),
     (" ? ", "write `if condition { a } else { b }`"),
     (" and ", "write `&&`"),
@@ -83,10 +125,19 @@ pub fn plain(message: &str) -> String {
 pub fn for_syntax(location: &Location) -> Option<String> {
     // What is in a string says nothing about the code.
     let code: String = location.source.split('"').step_by(2).collect();
-    let (_, hint) = FOREIGN_SYNTAX
-        .iter()
-        .find(|(sign, _)| code.contains(sign))?;
-    Some((*hint).to_owned())
+    let found = FOREIGN_SYNTAX.iter().find(|(sign, _)| code.contains(sign));
+    let at_colon = location.source.chars().nth(location.column - 1) == Some(':');
+    let in_brackets = code
+        .split('[')
+        .skip(1)
+        .any(|rest| rest.split(']').next().is_some_and(|it| it.contains(':')));
+    let hint = match found {
+        Some((_, hint)) => *hint,
+        None if at_colon && in_brackets => "a slice is written `items[1..3]`",
+        None if at_colon => "a map is written `#{ key: value }`",
+        None => return None,
+    };
+    Some(hint.to_owned())
 }
 
 /// For a name that is not in sight in `unit`. Those in `known` are.
@@ -135,7 +186,10 @@ pub fn no_function(program: &Program, global: Option<&str>, name: &str, argument
     let name_of = |function: rhai::FuncInfo| Some(function.metadata.name.to_string());
     let registered = program.rhai.collect_fn_metadata(None, name_of, true);
     // A sandbox has only some of ours.
-    let ours = api::signatures(global).filter(|form| registered.iter().any(|n| n == form.name));
+    let methods = api::value_methods().filter(|_| global.is_none());
+    let ours = api::signatures(global)
+        .chain(methods)
+        .filter(|form| registered.iter().any(|n| n == form.name));
     let ours = ours.map(|form| (form.name.to_owned(), form.text.to_owned()));
     let mut forms: Vec<_> = ours.collect();
     let mut names = Vec::new();
@@ -149,6 +203,15 @@ pub fn no_function(program: &Program, global: Option<&str>, name: &str, argument
     names.extend(forms.iter().map(|(name, _)| name.clone()));
     let is_hidden = |name: &str| name.contains("__") || name.ends_with(syntax::IN_PLACE_SUFFIX);
     names.retain(|name| rhai::is_valid_identifier(name) && !is_hidden(name));
+    // Without its global, the method of one is no function.
+    let is_method = |name: &str| {
+        api::TOPICS
+            .iter()
+            .any(|topic| api::has_method(topic.name, name))
+    };
+    if global.is_none() && look_up(FOREIGN_FUNCTIONS, name).is_some() && is_method(name) {
+        names.retain(|known| known != name || forms.iter().any(|(own, _)| own == name));
+    }
     names.sort();
     forms.retain(|(known, _)| known == name);
     forms.sort();
@@ -156,6 +219,9 @@ pub fn no_function(program: &Program, global: Option<&str>, name: &str, argument
     if names.iter().any(|known| known == name) {
         let mut error = Error::new(Kind::Script, format!("`{shown}` does not take {arguments}"));
         let forms: Vec<_> = forms.into_iter().map(|(_, text)| text).collect();
+        if name == "append" {
+            return error.with_hint("`push(item)` adds one item, and `append(items)` an array");
+        }
         error.hint = (!forms.is_empty()).then(|| format!("it is {}", forms.join(", or ")));
         return error;
     }

@@ -1,6 +1,6 @@
 //! The reference and the editors' definitions, written from the functions' own declarations.
 
-use super::api::{self, Function, Signature, Topic};
+use super::api::{self, Function, Signature};
 
 /// The page docs/reference.md.
 pub fn reference() -> String {
@@ -17,6 +17,7 @@ pub fn reference() -> String {
             }
         }
     }
+    page += include_str!("library.md");
     page +=
         "\n## Shapes\n\n`[tool]` is an array of `tool` maps. A field with no value is `()`.\n\n";
     page += "| map | fields | notes |\n|---|---|---|\n";
@@ -37,17 +38,17 @@ pub fn definitions() -> String {
             file += &format!("\nconst {0}: {0};\n", topic.name);
         }
         for function in topic.functions {
-            define(topic, function, &mut file);
+            define(function, &mut file);
         }
     }
     file
 }
 
-fn define(topic: &Topic, function: &Function, file: &mut String) {
+fn define(function: &Function, file: &mut String) {
     let doc: String = function.doc.iter().map(|l| format!("///{l}\n")).collect();
     for signature in function.signatures.iter().copied().map(Signature::parse) {
         for count in signature.arities() {
-            let receiver = topic.global.map(|_| format!("{0}: {0}", topic.name));
+            let receiver = signature.owner.map(|owner| format!("{owner}: {owner}"));
             let parameters = signature.parameters[..count].iter().map(|parameter| {
                 let kind = match parameter.types[..] {
                     [only] => rhai_type(only),

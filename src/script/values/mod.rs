@@ -95,6 +95,8 @@ fn convert_scalar(value: &Dynamic) -> Result<Value> {
         Ok(character.to_string().into())
     } else if let Some(large) = value.read_lock::<u64>() {
         Ok((*large).into())
+    } else if let Some(date) = value.read_lock::<super::api::Date>() {
+        Ok(date.to_string().into())
     } else if let Ok(bytes) = value.as_blob_ref() {
         fiber::reserve(bytes.len() * size_of::<Value>())?;
         Ok(bytes.as_slice().into())
@@ -149,7 +151,10 @@ pub fn describe(value: &Dynamic) -> String {
         "array" => "an array".to_owned(),
         "Fn" => "a function".to_owned(),
         path if path.contains("Range") => "a range".to_owned(),
-        path => format!("a {}", path.rsplit("::").next().unwrap_or(path)),
+        path => format!(
+            "a {}",
+            path.rsplit("::").next().unwrap_or(path).to_lowercase()
+        ),
     }
 }
 

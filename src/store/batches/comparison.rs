@@ -203,7 +203,7 @@ impl Comparer<'_> {
             let mut rows = select.query(params![job, with.key_column])?;
             while let Some(row) = rows.next()? {
                 let (key, wrote): (Digest, bool) = (row.get(0)?, row.get(1)?);
-                if contains(input, key)? {
+                if key == super::REDUCE_KEY || contains(input, key)? {
                     continue;
                 }
                 let cell = match (&with.key_column, row.get::<_, Option<String>>(3)?) {

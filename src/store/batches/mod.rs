@@ -8,7 +8,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde_json::{Value, json};
 
 pub use comparison::{Compared, Comparison, InputRow, InputRows, Overlap};
-pub use rows::{Earlier, RowKey, key_cell};
+pub use rows::{Earlier, REDUCE_KEY, RowKey, key_cell};
 pub(super) use rows::{WROTE, stored_key_cell};
 pub use scratch::{Duplicates, Overflow};
 

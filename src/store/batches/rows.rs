@@ -5,11 +5,15 @@ use serde_json::Value;
 
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Result};
+use crate::store::files::Files;
 use crate::store::{JobId, RunId, Status, Store, unpack};
 
 /// SQL that holds for a row of `runs` that may have sent a write.
 pub const WROTE: &str =
     "(away IS NOT NULL OR EXISTS (SELECT 1 FROM effects WHERE run = runs.id AND wrote))";
+
+/// Stands as the row of the run that `--reduce` makes.
+pub const REDUCE_KEY: Digest = Digest(*b"--reduce--reduce");
 
 /// The hash of a row's content and duplicate number.
 #[derive(Clone, Copy)]
@@ -60,9 +64,18 @@ impl Store {
         keys: Vec<RowKey>,
     ) -> Result<Vec<Earlier>> {
         self.with(move |connection| {
+            let mut files = Files::default();
             let look_up = |key| {
                 upgrade_key(connection, job, key)?;
-                earlier(connection, job, version, key.current)
+                Ok(match earlier(connection, job, version, key.current)? {
+                    Earlier::Done { run, .. }
+                        if version.is_some()
+                            && !files.changed_since(connection, run)?.is_empty() =>
+                    {
+                        Earlier::Tried { run, error: None }
+                    }
+                    earlier => earlier,
+                })
             };
             keys.into_iter().map(look_up).collect()
         })

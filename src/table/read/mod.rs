@@ -1,6 +1,7 @@
 //! Rows, from files as people save them. Everything here blocks, and holds one row at a time.
 
 mod delimited;
+mod folder;
 mod json;
 mod lines;
 mod snapshot;
@@ -15,7 +16,10 @@ use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::Value;
 
+use crate::data::digest::Digest;
 use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::message::Attachment;
+use crate::system::paths;
 use lines::Lines;
 use snapshot::Snapshot;
 pub use table::{is_totals, same_name};
@@ -35,7 +39,7 @@ pub enum Format {
     Text,
 }
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "reading_options")]
 pub struct Options {
     /// The input's format, when its name does not tell
@@ -97,6 +101,8 @@ pub struct RawRow {
     /// Of a malformed row, as much as could be read.
     pub content: Value,
     pub fault: Option<Error>,
+    /// If the row is a file: the digest of its bytes, and its image or PDF.
+    pub file: Option<(Digest, Vec<Attachment>)>,
 }
 
 impl RawRow {
@@ -106,6 +112,7 @@ impl RawRow {
             bytes,
             content,
             fault: None,
+            file: None,
         }
     }
 
@@ -126,6 +133,8 @@ pub struct Source {
     path: PathBuf,
     /// `None` for stdin or a pipe.
     pub file: Option<PathBuf>,
+    /// It is a folder or a glob, whose files are the rows.
+    is_folder: bool,
     snapshot: Option<Snapshot>,
     pub options: Options,
 }
@@ -133,15 +142,12 @@ pub struct Source {
 impl Source {
     pub fn new(path: &Path, options: Options) -> Result<Self> {
         let mut file = None;
-        if path != Path::new("-") {
-            let cannot = || format!("cannot read {}", path.display());
+        let cannot = || format!("cannot read {}", path.display());
+        let is_folder = path.is_dir() || !path.exists() && paths::is_glob(&path.to_string_lossy());
+        if is_folder {
+            file = Some(paths::real(path).context(Kind::Usage, cannot)?);
+        } else if path != Path::new("-") {
             let metadata = path.metadata().context(Kind::Usage, cannot)?;
-            if metadata.is_dir() {
-                return Err(Error::new(
-                    Kind::Usage,
-                    format!("{}: it is a folder", cannot()),
-                ));
-            }
             if metadata.is_file() {
                 File::open(path).context(Kind::Usage, cannot)?;
                 file = Some(path.canonicalize().context(Kind::Usage, cannot)?);
@@ -150,15 +156,35 @@ impl Source {
         Ok(Self {
             path: path.to_owned(),
             file,
+            is_folder,
             snapshot: None,
             options,
         })
     }
 
+    pub fn of_csv(text: &str) -> Result<Self> {
+        let snapshot = Snapshot::of_stream(text.as_bytes());
+        Ok(Self {
+            path: "the text".into(),
+            file: None,
+            is_folder: false,
+            snapshot: Some(
+                snapshot.context(Kind::File, || "cannot use the temporary folder".into())?,
+            ),
+            options: Options {
+                format: Some(Format::Csv),
+                ..Options::default()
+            },
+        })
+    }
+
     /// Copies the input, so that every later [`Self::read`] gives the same rows, whatever happens
-    /// to the file. A pipe is read to its end.
-    pub fn with_snapshot(mut self) -> Result<Self> {
+    /// to the file. A pipe is read to its end. A folder's `output` is not one of its rows.
+    pub fn with_snapshot(mut self, output: Option<&Path>) -> Result<Self> {
         let snapshot = match &self.file {
+            _ if self.is_folder => {
+                folder::snapshot(&folder::files(&self.path, output)?, self.options.encoding)
+            }
             Some(file) => Snapshot::of_file(file),
             None => self.open().and_then(Snapshot::of_stream),
         };
@@ -202,6 +228,9 @@ impl Source {
         let cannot = || format!("cannot read {}", self.name());
         let bytes = self.open().context(Kind::Usage, cannot)?;
         let mut bytes = BufReader::with_capacity(HEAD_BYTES, bytes);
+        if self.is_folder {
+            return take(folder::layout(), &mut folder::rows(bytes));
+        }
         let magic = bytes.fill_buf().context(Kind::Usage, cannot)?;
         let format = self.options.format.or_else(|| self.format_by_name());
         if magic.starts_with(b"\xd0\xcf\x11\xe0") {

@@ -20,8 +20,12 @@ pub struct Snapshot {
 
 impl Snapshot {
     pub fn of_stream(mut bytes: impl Read) -> io::Result<Self> {
+        Self::written_by(|copy| io::copy(&mut bytes, copy).map(drop))
+    }
+
+    pub fn written_by(write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Self> {
         let mut copy = tempfile::tempfile()?;
-        io::copy(&mut bytes, &mut copy)?;
+        write(&mut copy)?;
         Ok(Self {
             file: Arc::new(Mutex::new(copy)),
             position: 0,

@@ -303,6 +303,7 @@ impl Table {
         let named = self.columns.iter().cloned().zip(cells).enumerate();
         let kept = named.filter(|(column, (_, cell))| *column >= self.margin || cell != "");
         RawRow {
+            file: None,
             line: record.line,
             bytes: record.bytes,
             content: Value::Object(kept.map(|(_, cell)| cell).collect()),

@@ -137,13 +137,14 @@ impl Progress {
                 result,
                 elapsed,
                 replayed,
+                label,
             } => {
                 let remark = match replayed {
                     true => " (replayed)".to_owned(),
                     false if elapsed < NOTABLE_TIME => String::new(),
                     false => format!(" ({})", describe_time(elapsed)),
                 };
-                screen::write_line(&tool_line(tool, arguments, result, &remark));
+                screen::write_line(&tool_line(label, tool, arguments, result, &remark));
             }
             _ => {}
         }
@@ -205,6 +206,7 @@ impl Progress {
 }
 
 fn tool_line(
+    label: Option<&str>,
     tool: &Tool,
     arguments: &JsonMap,
     result: Result<&ToolResult, &Error>,
@@ -215,7 +217,8 @@ fn tool_line(
         Ok(result) => (paint("✓").green(), gist(result)),
         Err(error) => (paint("✗").red(), error.message.clone()),
     };
-    let name = one_line(&tool.name, 64);
+    let label = label.map(|label| format!("[{}] ", one_line(label, 32)));
+    let name = label.unwrap_or_default() + one_line(&tool.name, 64).as_str();
     let room = screen::columns().saturating_sub(width(&name) + remark.len() + 8);
     let arguments = serde_json::to_string(arguments).unwrap_or_default();
     // Each gets half of the width, and whatever the other does not use.

@@ -184,3 +184,26 @@ impl Iterator for Table {
         }))
     }
 }
+
+/// The place that each column comes from, under `--columns`.
+pub struct Order(Vec<usize>);
+
+impl Order {
+    /// Also gives the names in `first` that no column has.
+    pub fn of<'a>(header: &[Value], first: &'a [String]) -> (Self, Vec<&'a str>) {
+        let (mut places, mut unknown) = (Vec::new(), Vec::new());
+        for name in first.iter().map(|name| name.trim()) {
+            match header.iter().position(|column| column == name) {
+                Some(place) if places.contains(&place) => {}
+                Some(place) => places.push(place),
+                None => unknown.push(name),
+            }
+        }
+        let rest = Vec::from_iter((0..header.len()).filter(|place| !places.contains(place)));
+        (Self([places, rest].concat()), unknown)
+    }
+
+    pub fn arrange(&self, mut cells: Vec<Value>) -> Vec<Value> {
+        self.0.iter().map(|place| cells[*place].take()).collect()
+    }
+}

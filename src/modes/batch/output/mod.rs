@@ -15,7 +15,7 @@ use crate::data::error::{Context, Error, Kind, Result};
 use crate::table::read::Layout;
 use crate::table::write::{Format, JsonWriter, write_csv, write_xlsx};
 use crate::terminal::Terminal;
-use columns::Spool;
+use columns::{Order, Spool};
 use order::InOrder;
 pub use record::{Record, RowError};
 use target::Destination;
@@ -32,14 +32,22 @@ impl Output {
     pub fn start(
         target: &Target,
         layout: &Layout,
+        first_columns: &[String],
         terminal: &Arc<Terminal>,
     ) -> Result<(mpsc::Sender<Record>, Self)> {
         let mut destination = target.open(terminal)?;
         let (format, name, layout) = (target.format, target.name(), layout.clone());
+        let first_columns = first_columns.to_vec();
         let (sender, mut records) = mpsc::channel(QUEUE);
         let (done, finished) = oneshot::channel();
         std::thread::spawn(move || {
-            let written = write(&mut records, &mut destination, format, &layout);
+            let written = write(
+                &mut records,
+                &mut destination,
+                format,
+                &layout,
+                &first_columns,
+            );
             drop(records);
             let draft = match written.as_ref().err().and_then(reason_to_stop) {
                 Some(reason) => Err(reason),
@@ -78,9 +86,10 @@ fn write(
     destination: &mut Destination,
     format: Format,
     layout: &Layout,
+    first_columns: &[String],
 ) -> anyhow::Result<Option<String>> {
     let mut out = BufWriter::with_capacity(64 << 10, destination);
-    let mut warning = None;
+    let mut warnings = Vec::new();
     match format {
         Format::Jsonl | Format::Json => {
             let mut json = JsonWriter::new(&mut out, format == Format::Json)?;
@@ -91,16 +100,25 @@ fn write(
             let mut spool = Spool::new(&layout.columns)?;
             in_order(records, &mut spool, Spool::add, |_| Ok(()))?;
             let rows = spool.into_table()?;
-            let header = rows.header();
+            let (order, unknown) = Order::of(&rows.header(), first_columns);
+            warnings.extend(
+                unknown
+                    .iter()
+                    .map(|name| format!("--columns: the output has no column `{name}`")),
+            );
+            let (header, rows) = (
+                order.arrange(rows.header()),
+                rows.map(|row| Ok(order.arrange(row?))),
+            );
             match format {
-                Format::Xlsx => warning = write_xlsx(header, rows, &mut out)?,
+                Format::Xlsx => warnings.extend(write_xlsx(header, rows, &mut out)?),
                 Format::Tsv => write_csv(header, rows, b'\t', layout.wants_bom, &mut out)?,
                 _ => write_csv(header, rows, b',', layout.wants_bom, &mut out)?,
             }
         }
     }
     out.flush()?;
-    Ok(warning)
+    Ok((!warnings.is_empty()).then(|| warnings.join("; ")))
 }
 
 /// Hands `put` each record as a line of JSON, as soon as all before it have come.

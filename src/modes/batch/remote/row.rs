@@ -64,6 +64,7 @@ impl Remote {
         self.host.drained().map_or(Ok(()), Err)?;
         let inputs = RunInputs {
             input: start.input.clone(),
+            attachments: start.attachments.clone(),
             cells: start.cells.clone(),
             ..RunInputs::default()
         };
@@ -163,6 +164,7 @@ impl Remote {
             version,
             run: journal.run(),
             input: input.clone(),
+            attachments: start.attachments.clone(),
             history,
             answer: start.steering.answer.clone(),
             repeat_writes: self.host.may_repeat_writes(&start.steering),

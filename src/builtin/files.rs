@@ -1,0 +1,238 @@
+//! Reading, listing and writing files.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Surroundings;
+use crate::data::digest::Digest;
+use crate::data::effect::json_of;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::grant::{Access, Grant};
+use crate::data::message::{Attachment, variant};
+use crate::data::tool::ToolResult;
+use crate::system::content::{self, MAX_BYTES};
+use crate::system::paths::{self, Glob};
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Read,
+    List,
+    Exists,
+    Attach,
+    Write,
+    Edit,
+    Append,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Arguments {
+    #[serde(alias = "glob")]
+    path: String,
+    #[serde(alias = "new_text")]
+    text: String,
+    old_text: String,
+}
+
+#[derive(Clone)]
+pub struct Call {
+    action: Action,
+    given: Arguments,
+    /// What the grant is checked on, and so what is used. For a list, the folder that it starts from.
+    real: PathBuf,
+}
+
+impl Call {
+    pub fn new(action: &str, given: Arguments) -> Result<Self> {
+        let action = variant(action).expect("each of our tools has its action");
+        if given.path.is_empty() {
+            return Err(Error::new(Kind::File, "the path is empty"));
+        }
+        if given.text.len() as u64 > MAX_BYTES {
+            let message = format!(
+                "the text for {} is over the limit of {} MiB",
+                given.path,
+                MAX_BYTES >> 20
+            );
+            return Err(Error::new(Kind::Limit, message));
+        }
+        let path = match action {
+            Action::List => Glob::new(&given.path, "*").folder,
+            _ => given.path.clone().into(),
+        };
+        let real =
+            paths::real(&path).context(Kind::File, || format!("cannot find {}", given.path))?;
+        Ok(Self {
+            action,
+            given,
+            real,
+        })
+    }
+
+    pub fn needs(&self) -> Vec<Grant> {
+        let accesses: &[Access] = match self.action {
+            Action::Write | Action::Append => &[Access::Write],
+            Action::Edit => &[Access::Read, Access::Write],
+            _ => &[Access::Read],
+        };
+        let need = |access: &Access| Grant::new(*access, self.real.to_string_lossy());
+        accesses.iter().map(need).collect()
+    }
+
+    pub fn replaces(&self) -> Option<(&Path, &str)> {
+        (self.action == Action::Write).then_some((&self.real, &self.given.text))
+    }
+
+    pub async fn run(&self, surroundings: &Surroundings<'_>) -> Result<ToolResult> {
+        let call = self.clone();
+        if self.action == Action::List {
+            let mut found = blocking(move || Glob::new(&call.given.path, "*").paths()).await?;
+            let may_read = |real: PathBuf| {
+                let need = Grant::new(Access::Read, real.to_string_lossy());
+                surroundings.scope.covers(&need)
+            };
+            found.retain(|path| paths::real(path).is_ok_and(may_read));
+            let names = found.iter().map(|path| path.to_string_lossy());
+            return Ok(ToolResult::from_data(names.collect()));
+        }
+        let file = paths::portable(&self.real);
+        let was_read = surroundings.files_read.contains(&file);
+        match blocking(move || call.on_one_file(was_read)).await {
+            Ok((mut result, digest)) => {
+                result.files.extend(digest.map(|digest| (file, digest)));
+                Ok(result)
+            }
+            Err(mut error) => {
+                // So that a read which failed is made again once the file has changed.
+                if surroundings.is_read && error.kind == Kind::File {
+                    error.data = Some(json!({ "files": { file: content::digest_of(&self.real) } }));
+                }
+                Err(error)
+            }
+        }
+    }
+
+    /// Also gives the file's digest, if a later attempt may need it.
+    fn on_one_file(&self, was_read: bool) -> Result<(ToolResult, Option<Digest>)> {
+        let Arguments { path, text, .. } = &self.given;
+        let cannot = || format!("cannot write {path}");
+        match self.action {
+            Action::Read | Action::Attach => self.read(),
+            Action::Exists | Action::List => {
+                let exists = self.real.exists();
+                Ok((
+                    ToolResult::from_data(exists.into()),
+                    (!exists).then(Digest::default),
+                ))
+            }
+            Action::Write | Action::Edit => {
+                let edited = (self.action == Action::Edit)
+                    .then(|| self.edited())
+                    .transpose()?;
+                let bytes = edited.as_ref().unwrap_or(text).as_bytes();
+                self.replace(bytes).context(Kind::File, cannot)?;
+                Ok((ToolResult::from_text("Saved."), Some(Digest::of(bytes))))
+            }
+            Action::Append => {
+                let open = |_| {
+                    OpenOptions::new()
+                        .append(true)
+                        .create(true)
+                        .open(&self.real)
+                };
+                let mut file = self
+                    .make_room()
+                    .and_then(open)
+                    .context(Kind::File, cannot)?;
+                let written = file
+                    .write_all(text.as_bytes())
+                    .and_then(|()| file.sync_data());
+                written.context(Kind::File, cannot).map_err(|mut error| {
+                    error.may_have_run = true;
+                    error
+                })?;
+                let digest = was_read.then(|| content::digest_of(&self.real));
+                Ok((ToolResult::from_text("Saved."), digest))
+            }
+        }
+    }
+
+    fn read(&self) -> Result<(ToolResult, Option<Digest>)> {
+        let path = &self.given.path;
+        let bytes = content::read_file(path, &self.real)?;
+        let result = match (self.action, content::recognise(path, &bytes)) {
+            (Action::Attach, Ok(attachment)) => ToolResult::from_data(json_of(&attachment)),
+            (Action::Attach, Err(mut error)) => {
+                error.kind = Kind::File;
+                return Err(error);
+            }
+            (_, Ok(Attachment::Text { text, .. })) => ToolResult::from_text(&text),
+            _ => {
+                let error = Error::new(Kind::File, format!("{path} is not UTF-8 text"));
+                return Err(
+                    error.with_hint("save it as UTF-8; `fs.attach` takes an image or a PDF")
+                );
+            }
+        };
+        Ok((result, Some(Digest::of(&bytes))))
+    }
+
+    fn edited(&self) -> Result<String> {
+        let Arguments {
+            path,
+            text,
+            old_text,
+        } = &self.given;
+        let whole = String::from_utf8(content::read_file(path, &self.real)?);
+        let whole = whole.context(Kind::File, || format!("{path} is not UTF-8 text"))?;
+        // Models write plain line ends, whatever the file has.
+        let as_in_file = |part: &String| match whole.contains("\r\n") {
+            true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
+            false => part.clone(),
+        };
+        let old = as_in_file(old_text);
+        match whole.matches(&old).count() {
+            1 => Ok(whole.replacen(&old, &as_in_file(text), 1)),
+            count => {
+                let message =
+                    format!("old_text is in {path} {count} times, and must be there once");
+                Err(Error::new(Kind::File, message))
+            }
+        }
+    }
+
+    /// Makes the file's folder and gives it, unless something other than a file is in the way.
+    fn make_room(&self) -> io::Result<&Path> {
+        let is_other = self.real.metadata().is_ok_and(|about| !about.is_file());
+        let folder = self.real.parent().filter(|_| !is_other);
+        let folder = folder.ok_or_else(|| io::Error::other("it is no ordinary file"))?;
+        fs::create_dir_all(folder).map(|()| folder)
+    }
+
+    /// By rename, so that nobody ever sees half of the file.
+    fn replace(&self, bytes: &[u8]) -> io::Result<()> {
+        let create = |path: &Path| fs::File::create_new(path);
+        let mut draft = tempfile::Builder::new().make_in(self.make_room()?, create)?;
+        if let Ok(about) = self.real.metadata() {
+            if about.permissions().readonly() {
+                return Err(io::Error::other("it is read-only"));
+            }
+            draft.as_file().set_permissions(about.permissions())?;
+        }
+        draft.write_all(bytes)?;
+        draft.as_file().sync_data()?;
+        Ok(draft.persist(&self.real).map(drop)?)
+    }
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let done = tokio::task::spawn_blocking(work).await;
+    done.map_err(|_| Error::interrupted())?
+}

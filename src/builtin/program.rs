@@ -1,0 +1,153 @@
+//! Running a program.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::Command;
+
+use super::Surroundings;
+use crate::config::models::key_variables;
+use crate::data::error::{Context, Error, Kind, Result};
+use crate::data::grant::{Access, Grant};
+use crate::data::secret;
+use crate::data::tool::ToolResult;
+use crate::data::ui::Event;
+use crate::system::{awake, content, group};
+
+/// Of stdout, and of stderr.
+const MAX_BYTES: u64 = 16 << 20;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+#[rustfmt::skip]
+const OWN_KEYS: [&str; 5] = [
+    "MCP_RUN_TOKEN", "HF_TOKEN", "TEMPORAL_API_KEY", "OTEL_EXPORTER_OTLP_HEADERS",
+    "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Call {
+    command: Vec<String>,
+    stdin: String,
+    cwd: PathBuf,
+    env: BTreeMap<String, String>,
+}
+
+/// By our own `PATH`, which the option `env` cannot change. Links stay, since a program may go by
+/// the name that it is called with.
+pub fn find(program: &str, folder: &Path) -> Result<PathBuf> {
+    let folder = std::env::current_dir().unwrap_or_default().join(folder);
+    let found = which::which_in(program, std::env::var_os("PATH"), folder);
+    found.map_err(|_| Error::new(Kind::Program, format!("there is no program `{program}`")))
+}
+
+impl Call {
+    pub fn new(call: Self) -> Result<Self> {
+        match call.command.first() {
+            None => Err(Error::new(Kind::Arguments, "the command is empty")),
+            Some(_) => Ok(call),
+        }
+    }
+
+    pub fn need(&self) -> Grant {
+        let mut need = Grant::new(Access::Run, &self.command[0]);
+        need.start_from(&std::env::current_dir().unwrap_or_default().join(&self.cwd));
+        need
+    }
+
+    pub async fn run(&self, surroundings: &Surroundings<'_>) -> Result<ToolResult> {
+        let name = &self.command[0];
+        let mut command = Command::new(find(name, &self.cwd)?);
+        command
+            .args(&self.command[1..])
+            .current_dir(Path::new(".").join(&self.cwd));
+        for (variable, value) in std::env::vars_os() {
+            let value = value.to_string_lossy();
+            if key_variables().chain(OWN_KEYS).any(|key| variable == key)
+                || secret::redact(&value) != value
+            {
+                command.env_remove(variable);
+            }
+        }
+        let digest = |file: &String| (file.clone(), content::digest_of(Path::new(file)));
+        let before = BTreeMap::from_iter(surroundings.files_read.iter().map(digest));
+
+        let started = group::spawn(command.envs(&self.env));
+        let (mut child, group) =
+            started.context(Kind::Program, || format!("cannot start `{name}`"))?;
+        let (stdin, stdout, stderr) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let ended = async {
+            let feed = async {
+                // A program need not read its input.
+                let _ = stdin?.write_all(self.stdin.as_bytes()).await;
+                None::<()>
+            };
+            let status = tokio::select! {
+                status = child.wait() => status,
+                Some(()) = feed => unreachable!("it gives nothing"),
+            };
+            // What it left running would keep the pipes open.
+            group.stop(child).await;
+            status.context(Kind::Program, || format!("cannot wait for `{name}`"))
+        };
+        let limit = surroundings.timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let all = async { tokio::try_join!(ended, self.collect(stdout), self.collect(stderr)) };
+        let outcome = awake::timeout(limit, all).await.unwrap_or_else(|| {
+            let message = format!("`{name}` took more than {limit:?}, and was stopped");
+            Err(Error::new(Kind::Timeout, message)
+                .with_hint("the option `timeout` allows more seconds"))
+        });
+        let (status, stdout, stderr) = outcome.map_err(|mut error| {
+            error.may_have_run = true;
+            error
+        })?;
+
+        let [stdout, stderr] = [&stdout, &stderr].map(|bytes| {
+            let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+            if is_damaged {
+                let warning =
+                    format!("the output of `{name}` is not UTF-8 text, so some of it is lost");
+                surroundings.ui.show(Event::Warning(&warning));
+            }
+            text
+        });
+        let code = status.code().unwrap_or_else(|| code_of_signal(status));
+        let mut result =
+            ToolResult::from_data(json!({ "code": code, "stdout": stdout, "stderr": stderr }));
+        // What the run's own program changed was not changed by someone else.
+        result.files.extend(
+            before
+                .keys()
+                .map(digest)
+                .filter(|(file, now)| before[file] != *now),
+        );
+        Ok(result)
+    }
+
+    async fn collect(&self, pipe: Option<impl AsyncRead + Unpin>) -> Result<Vec<u8>> {
+        let (name, mut bytes) = (&self.command[0], Vec::new());
+        let mut pipe = pipe.expect("it was piped").take(MAX_BYTES + 1);
+        let read = pipe.read_to_end(&mut bytes).await;
+        if read.context(Kind::Program, || format!("cannot read from `{name}`"))? as u64 > MAX_BYTES
+        {
+            let message = format!(
+                "`{name}` wrote more than the limit of {} MiB, and was stopped",
+                MAX_BYTES >> 20
+            );
+            return Err(Error::new(Kind::Limit, message));
+        }
+        Ok(bytes)
+    }
+}
+
+/// As a shell reports it.
+fn code_of_signal(_status: std::process::ExitStatus) -> i32 {
+    #[cfg(unix)]
+    return 128 + std::os::unix::process::ExitStatusExt::signal(&_status).unwrap_or_default();
+    #[cfg(not(unix))]
+    -1
+}

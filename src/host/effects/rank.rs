@@ -1,0 +1,158 @@
+//! `rank`. Vectors go into the store's cache and not into the journal, so all runs share them.
+
+use std::collections::HashSet;
+use std::pin::pin;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::data::digest::Digest;
+use crate::data::effect::Effect;
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::{Embeddings, Usage};
+use crate::host::attempt::Waiting;
+use crate::host::branch::Branch;
+use crate::host::corpus::Index;
+use crate::host::operation::Operation;
+use crate::host::perform::perform_call;
+use crate::llm::{self, Model};
+use crate::search::{self, Matrix, WordIndex};
+
+/// The places and scores of the best texts.
+pub async fn rank(
+    branch: &Branch,
+    query: &str,
+    texts: &[&str],
+    count: usize,
+    model: Option<&str>,
+) -> Result<Vec<(usize, f64)>> {
+    let is_recorded = branch.attempt.transcript.is_some();
+    let digest = is_recorded.then(|| Digest::of_json(&json!(texts)));
+    let effect = Effect::Rank {
+        query,
+        texts: digest.unwrap_or_default(),
+        count,
+        model,
+    };
+    let unrecorded = branch.unrecorded();
+    branch
+        .recorded(
+            effect,
+            Box::pin(best(&unrecorded, query, texts, count, model)),
+        )
+        .await
+}
+
+async fn best(
+    branch: &Branch,
+    query: &str,
+    texts: &[&str],
+    count: usize,
+    name: Option<&str>,
+) -> Result<Vec<(usize, f64)>> {
+    let host = branch.host();
+    let model = match name {
+        Some(name) => Some(host.named_model(name)?),
+        None if host.models.has_embedding_model() => {
+            Some(host.models.get(Some(&host.models.embedding_model()?))?)
+        }
+        None => None,
+    };
+    if query.trim().is_empty() || texts.iter().all(|text| text.trim().is_empty()) {
+        return Ok(Vec::new());
+    }
+    match (&*index(branch, model.as_deref(), texts).await?, model) {
+        (Index::Words(words), _) => Ok(words.best(query, count)),
+        (Index::Vectors(matrix, places), model) => {
+            let model = model.expect("an index has vectors only for a model");
+            let query = vectors(branch, &model, &[query]).await?.remove(0);
+            let scores = matrix
+                .similarities(&query)
+                .ok_or_else(|| sizes_differ(&model))?;
+            Ok(search::best(places.iter().copied().zip(scores), count))
+        }
+    }
+}
+
+async fn index(branch: &Branch, model: Option<&Model>, texts: &[&str]) -> Result<Arc<Index>> {
+    let (corpora, identity) = (&branch.host().corpora, model.map(identity));
+    if let Some(index) = corpora.get(identity, texts) {
+        return Ok(index);
+    }
+    let Some(model) = model else {
+        let words = WordIndex::new(texts.iter().map(|text| vec![(*text, 1.0)]));
+        return Ok(corpora.add(None, texts, Index::Words(words)));
+    };
+    let _turn = branch
+        .attempt
+        .wait(Waiting::Idle, pin!(corpora.building.lock()))
+        .await?;
+    if let Some(index) = corpora.get(identity, texts) {
+        return Ok(index);
+    }
+    let filled = texts
+        .iter()
+        .enumerate()
+        .filter(|(_, text)| !text.trim().is_empty());
+    let (places, filled): (Vec<usize>, Vec<&str>) = filled.unzip();
+    let mut matrix = Matrix::default();
+    if !vectors(branch, model, &filled)
+        .await?
+        .iter()
+        .all(|vector| matrix.push(vector))
+    {
+        return Err(sizes_differ(model));
+    }
+    Ok(corpora.add(identity, texts, Index::Vectors(matrix, places)))
+}
+
+fn identity(model: &Model) -> Digest {
+    Digest::of_content(&json!([
+        model.endpoint,
+        model.name,
+        model.embedding_extra()
+    ]))
+}
+
+async fn vectors(branch: &Branch, model: &Model, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+    let (store, identity) = (&branch.host().store, identity(model));
+    let hashes =
+        |texts: &[&str]| Vec::from_iter(texts.iter().map(|text| identity.and(text.as_bytes())));
+    // A request that is replayed brings no vectors. If they have been pruned, the next round asks anew.
+    loop {
+        let cached = store.embeddings(hashes(texts)).await?;
+        let mut seen = HashSet::new();
+        let missing = texts
+            .iter()
+            .zip(&cached)
+            .filter(|(text, vector)| vector.is_none() && seen.insert(**text));
+        let missing = Vec::from_iter(missing.map(|(text, _)| (*text).to_owned()));
+        if missing.is_empty() {
+            return Ok(cached.into_iter().flatten().collect());
+        }
+        for texts in llm::in_requests(&missing) {
+            let effect = Effect::Index {
+                endpoint: &model.endpoint,
+                model: &model.name,
+                texts,
+            };
+            let send = |_| async {
+                let Embeddings { vectors, usage } = model.embed(texts, &*branch.attempt.ui).await?;
+                let hashes = hashes(&Vec::from_iter(texts.iter().map(String::as_str)));
+                store.save_embeddings(hashes, vectors).await.map(|()| usage)
+            };
+            let operation = Operation::paid(effect, model);
+            perform_call(branch, operation, send, |usage: &Usage| *usage)
+                .await
+                .result?;
+        }
+    }
+}
+
+fn sizes_differ(model: &Model) -> Error {
+    let message = format!(
+        "{} has given vectors of different sizes, so it is no longer the model that it was",
+        model.name
+    );
+    Error::new(Kind::Model, message).with_hint("give the new model a name of its own")
+}

@@ -1,0 +1,97 @@
+use rhai::{Dynamic, Map};
+use serde_json::json;
+
+use super::tool_call::{self, WRITE_OPTIONS};
+use super::{Call, Outcome, Topic};
+use crate::data::tool::ToolResult;
+use crate::script::values;
+
+#[derive(Clone)]
+struct Fs;
+
+pub const TOPIC: Topic = Topic {
+    name: "fs",
+    global: Some(|| Dynamic::from(Fs)),
+    functions: functions! {
+        /// A file's text. A relative path starts from the working folder.
+        ///
+        /// ```rhai
+        /// fs.read("notes/plan.md").lines()[0]
+        /// ```
+        "fs.read(path: string) -> string" => |call| read(call, "fs_read", |it| it.text().into()),
+        /// The files and folders that match, sorted. `**` stands for any folders and `{a,b}` for either.
+        /// A folder's name gives what is in it. What the script may not read is left out.
+        ///
+        /// ```rhai
+        /// fs.list("notes/**/*.{md,txt}")
+        /// ```
+        "fs.list(glob: string) -> [string]" => list,
+        /// Whether there is a file or a folder at that path.
+        ///
+        /// ```rhai
+        /// fs.exists("notes/done.md")
+        /// ```
+        "fs.exists(path: string) -> bool" => |call| read(call, "fs_exists", data),
+        /// A text, an image or a PDF, for a message's `attachments`.
+        ///
+        /// ```rhai
+        /// llm.chat(#{ role: "user", content: "Sum this up.", attachments: [fs.attach("notes/plan.md")] }).content
+        /// ```
+        "fs.attach(path: string) -> attachment" => |call| read(call, "fs_attach", data),
+        /// Creates or replaces a file, and makes its folder. It is never left half written.
+        ///
+        /// ```rhai
+        /// fs.write("notes/today.md", "# Today\n");
+        /// ```
+        "fs.write(path: string, text: string, options?: map)" => |call| write(call, "fs_write"),
+        /// Adds text to the end of a file, which need not exist. This and `fs.write` take
+        /// [the options of a write](reach.md#writes).
+        ///
+        /// ```rhai
+        /// fs.append("notes/log.txt", `${input} was here` + "\n");
+        /// ```
+        "fs.append(path: string, text: string, options?: map)" => |call| write(call, "fs_append"),
+        /// Tools for a model, which `mcp.dispatch` runs under the script's grants: `fs_read`, `fs_list`,
+        /// `fs_write`, `fs_edit` and `fs_append`. With the option `confirm: true`, you are asked before
+        /// each write, and shown an edit as a diff.
+        ///
+        /// ```rhai
+        /// fs.tools(#{ confirm: true }).map(|tool| tool.name)
+        /// ```
+        "fs.tools(options?: map) -> [tool]" => |call| tool_call::offer(call, "fs"),
+    },
+};
+
+fn data(result: &ToolResult) -> Dynamic {
+    result
+        .structured
+        .as_ref()
+        .map(values::from_json)
+        .unwrap_or_default()
+}
+
+fn read(call: &mut Call, tool: &str, shape: fn(&ToolResult) -> Dynamic) -> Outcome {
+    tool_call::built_in(
+        call,
+        tool,
+        json!({ "path": call.text(0).as_str() }),
+        Map::new(),
+        shape,
+    )
+}
+
+fn list(call: &mut Call) -> Outcome {
+    tool_call::built_in(
+        call,
+        "fs_list",
+        json!({ "glob": call.text(0).as_str() }),
+        Map::new(),
+        data,
+    )
+}
+
+fn write(call: &mut Call, tool: &str) -> Outcome {
+    let arguments = json!({ "path": call.text(0).as_str(), "text": call.text(1).as_str() });
+    let options = call.options(2, WRITE_OPTIONS)?;
+    tool_call::built_in(call, tool, arguments, options, |_| Dynamic::UNIT)
+}

@@ -1,0 +1,88 @@
+use rhai::Dynamic;
+use serde_json::json;
+
+use super::{Call, Outcome, Topic, tool_call};
+use crate::data::tool::ToolResult;
+use crate::script::values;
+
+#[derive(Clone)]
+struct Http;
+
+#[rustfmt::skip]
+pub const REQUEST_OPTIONS: &[&str] = &[
+    "headers", "query", "timeout", "repeatable", "read_only", "if_in_doubt", "body",
+];
+pub const POST_OPTIONS: &[&str] = REQUEST_OPTIONS.split_at(6).0;
+pub const GET_OPTIONS: &[&str] = REQUEST_OPTIONS.split_at(3).0;
+
+pub const TOPIC: Topic = Topic {
+    name: "http",
+    global: Some(|| Dynamic::from(Http)),
+    functions: functions! {
+        /// Fetches a URL. A status of 400 or more throws the kind `http`.
+        ///
+        /// | option | meaning |
+        /// |---|---|
+        /// | `query` | a map that is encoded into the URL. Put a user's text here, and not in the URL |
+        /// | `headers` | a map of headers |
+        /// | `timeout` | in seconds, 60 by default |
+        ///
+        /// ```rhai
+        /// http.get("https://api.example.com/search", #{ query: #{ q: input } }).data
+        /// ```
+        "http.get(url: string, options?: map) -> response" => get,
+        /// Sends `body`: a string as it is, and a map or an array as JSON. It takes the options of
+        /// `http.get`, and [those of a write](reach.md#writes).
+        ///
+        /// ```rhai
+        /// let headers = #{ "Idempotency-Key": uuid() };
+        /// http.post("https://api.example.com/notes", #{ text: input }, #{ headers: headers, repeatable: true }).status
+        /// ```
+        "http.post(url: string, body: any, options?: map) -> response" => post,
+        /// As `http.post`, with any method. The body is the option `body`.
+        ///
+        /// ```rhai
+        /// http.request("PUT", "https://api.example.com/notes/7", #{ body: #{ done: true } }).status
+        /// ```
+        "http.request(method: string, url: string, options?: map) -> response" => request,
+        /// Tools for a model, as `fs.tools` gives: `http_get` and `http_request`.
+        ///
+        /// ```rhai
+        /// http.tools().map(|tool| tool.name)
+        /// ```
+        "http.tools(options?: map) -> [tool]" => |call| tool_call::offer(call, "http"),
+    },
+};
+
+fn get(call: &mut Call) -> Outcome {
+    let (arguments, options) = (
+        json!({ "url": call.text(0).as_str() }),
+        call.options(1, GET_OPTIONS)?,
+    );
+    tool_call::built_in(call, "http_get", arguments, options, response)
+}
+
+fn post(call: &mut Call) -> Outcome {
+    let body = values::to_json(call.arguments[1])?;
+    let arguments = json!({ "method": "POST", "url": call.text(0).as_str(), "body": body });
+    let options = call.options(2, POST_OPTIONS)?;
+    tool_call::built_in(call, "http_request", arguments, options, response)
+}
+
+fn request(call: &mut Call) -> Outcome {
+    let arguments = json!({ "method": call.text(0).to_uppercase(), "url": call.text(1).as_str() });
+    let options = call.options(2, REQUEST_OPTIONS)?;
+    tool_call::built_in(call, "http_request", arguments, options, response)
+}
+
+fn response(result: &ToolResult) -> Dynamic {
+    // What `resume --answer` gave has only a text.
+    let mut fields = result
+        .structured
+        .clone()
+        .unwrap_or(json!({ "status": 200, "headers": {} }));
+    let text = result.text();
+    fields["data"] = serde_json::from_str(&text).unwrap_or_default();
+    fields["text"] = text.into();
+    values::from_json(&fields)
+}

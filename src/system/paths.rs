@@ -1,0 +1,109 @@
+//! Real paths, and globs.
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use globset::GlobBuilder;
+use walkdir::WalkDir;
+
+use crate::data::error::{Context, Error, Kind, Result};
+
+const MAX_LINKS: usize = 40;
+const MAX_MATCHES: usize = 1_000_000;
+
+/// The path with no link or `..` left in it, whether or not its last parts exist.
+pub fn real(path: &Path) -> io::Result<PathBuf> {
+    follow(&std::env::current_dir()?.join(path), MAX_LINKS)
+}
+
+fn follow(path: &Path, links_left: usize) -> io::Result<PathBuf> {
+    let missing = match dunce::canonicalize(path) {
+        Err(error) if links_left > 0 => error,
+        found => return found,
+    };
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(missing)?;
+    let path = follow(folder, links_left)?.join(name);
+    match path.read_link() {
+        Ok(target) => follow(&path.with_file_name(target), links_left - 1),
+        Err(_) => Ok(path),
+    }
+}
+
+/// A real path as the journal keeps it: from the working folder if it is in there, so that the
+/// folder can be moved.
+pub fn portable(real_path: &Path) -> String {
+    let here = real(Path::new("")).unwrap_or_default();
+    let path = real_path.strip_prefix(here).unwrap_or(real_path);
+    path.to_string_lossy().into_owned()
+}
+
+pub fn is_hidden(part: Component) -> bool {
+    matches!(part, Component::Normal(name) if name.as_encoded_bytes().starts_with(b"."))
+}
+
+pub fn is_glob(text: &str) -> bool {
+    text.contains(['*', '?', '[', '{'])
+}
+
+/// A pattern, as the folder that it starts from and the rest.
+pub struct Glob {
+    pub folder: PathBuf,
+    rest: PathBuf,
+}
+
+impl Glob {
+    /// A folder's name stands for `in_folder` within it.
+    pub fn new(pattern: &str, in_folder: &str) -> Self {
+        let path = Path::new(pattern);
+        let is_plain = |start: &&Path| start.exists() || !is_glob(&start.to_string_lossy());
+        let folder = path.ancestors().find(is_plain).unwrap_or(Path::new(""));
+        let rest = match path.strip_prefix(folder) {
+            _ if path.is_dir() => Path::new(in_folder),
+            rest => rest.unwrap_or(path),
+        };
+        Self {
+            folder: folder.to_owned(),
+            rest: rest.to_owned(),
+        }
+    }
+
+    /// The matches, sorted. A name that starts with a dot matches only a pattern that has one.
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        let start = Path::new(".").join(&self.folder);
+        if self.rest == Path::new("") || !start.exists() {
+            return Ok(Vec::from_iter(start.exists().then(|| self.folder.clone())));
+        }
+        let pattern = self
+            .rest
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/");
+        let glob = GlobBuilder::new(&pattern)
+            .literal_separator(true)
+            .empty_alternates(true)
+            .build();
+        let matcher = glob.context(Kind::File, || "cannot read the pattern".into())?;
+        let matcher = matcher.compile_matcher();
+        let depth = match pattern.contains("**") {
+            true => usize::MAX,
+            false => self.rest.components().count(),
+        };
+        let wants_hidden = self.rest.components().any(is_hidden);
+        let walk = WalkDir::new(&start).min_depth(1).max_depth(depth);
+        let walk = walk
+            .into_iter()
+            .filter_entry(|entry| wants_hidden || !is_hidden(Component::Normal(entry.file_name())));
+        let mut paths = Vec::new();
+        for entry in walk {
+            let cannot = || format!("cannot list {}", start.display());
+            let entry = entry.context(Kind::File, cannot)?;
+            let path = entry.path().strip_prefix(&start).unwrap_or(entry.path());
+            paths.extend(matcher.is_match(path).then(|| self.folder.join(path)));
+            if paths.len() > MAX_MATCHES {
+                let message = format!("more than {MAX_MATCHES} paths match {pattern}");
+                return Err(Error::new(Kind::Limit, message));
+            }
+        }
+        paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        Ok(paths)
+    }
+}
