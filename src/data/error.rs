@@ -254,6 +254,8 @@ pub(crate) fn nearest<'a>(
 ) -> Option<&'a str> {
     candidates
         .into_iter()
+        // Any longer word is like a name of two letters that it holds.
+        .filter(|candidate| candidate.len() > 2 || word.len() < 5)
         .map(|candidate| (strsim::jaro_winkler(word, candidate), candidate))
         .filter(|(likeness, _)| *likeness > 0.75)
         .max_by(|a, b| a.0.total_cmp(&b.0))

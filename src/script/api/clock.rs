@@ -35,7 +35,7 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "random() -> float" => |call| Ok(call.task.wait(effects::clock::random(&call.task.branch))?.into()),
         /// A variable of the environment or of `.env`, or `()`. It needs a [grant](reach.md#grants), is
-        /// read anew on each attempt, and is [kept secret](configuration.md#secrets) as a server's `env` is.
+        /// read anew on each attempt, and is [kept secret](configuration.md#keep-secrets-out-of-logs) as a server's `env` is.
         ///
         /// ```rhai
         /// let headers = #{ Authorization: `Bearer ${env("API_TOKEN") ?? throw "set API_TOKEN"}` };

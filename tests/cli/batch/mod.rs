@@ -1,6 +1,7 @@
 //! `mcp-run batch`
 
 mod flow;
+mod folders;
 mod halts;
 mod identity;
 mod input;
@@ -9,6 +10,7 @@ mod manual;
 mod output;
 mod pruning;
 mod random_use;
+mod reduce;
 mod resume_command;
 mod resuming;
 mod types;

@@ -90,7 +90,8 @@ fn every_caught_error_has_a_kind_and_a_message() {
 
 #[test]
 fn arrays_and_maps_are_shown_as_rhai_shows_them() {
-    let shown = value_of(r#"let map = #{ a: [1.0, "x\"", ()] }; `${map} ` + map.a"#);
+    let script = r#"let map = #{ a: [1.0, "x\"", ()] }; `${map} ` + map.a"#;
+    let shown = Project::script(script).run(&["main.rhai", "--json"]).json();
     assert_eq!(shown, r#"#{"a": [1.0, "x\"", ()]} [1.0, "x\"", ()]"#);
 }
 

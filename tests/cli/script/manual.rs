@@ -29,11 +29,14 @@ fn the_references_examples_run() {
         None if request.get("input").is_some() => crate::models::embed::vectors(request),
         None => text("Blue."),
     });
-    let config =
-        json!({ "mcpServers": { "everything": everything() }, "embedding_model": "small" });
+    let site = crate::reach::site();
+    let allow = json!({ "write": "notes", "net": site.address(), "run": "sort", "env": "API_TOKEN" });
+    let servers = json!({ "everything": everything() });
+    let config = json!({ "mcpServers": servers, "embedding_model": "small", "allow": allow });
     let project = Project::new().config(config).model(&model);
+    let project = project.file("notes/plan.md", "A plan").env("API_TOKEN", "t0ken-12345");
     for example in blocks("docs/reference.md", "rhai") {
-        project.write("main.rhai", &example);
+        project.write("main.rhai", site.stand_in(&example));
         let mut ran = project.run(&["main.rhai", "Ada"]);
         if example.contains("user.") && ran.code == Some(3) {
             ran = project.run(&["resume", "--answer", "yes"]);

@@ -4,6 +4,7 @@ mod check;
 mod code_mode;
 mod files;
 mod language;
+mod library;
 mod limits;
 mod manual;
 mod messages;

@@ -92,6 +92,11 @@ impl Answer {
         self
     }
 
+    pub fn typed(mut self, content_type: &str) -> Self {
+        self.headers[0].1 = content_type.into();
+        self
+    }
+
     pub fn usage(mut self, prompt_tokens: u64, completion_tokens: u64) -> Self {
         self.usage = Some(json!({
             "prompt_tokens": prompt_tokens,
@@ -176,6 +181,7 @@ impl Gate {
 
 #[derive(Clone, Debug)]
 pub struct Received {
+    pub method: String,
     /// The path and query.
     pub target: String,
     /// By lower-case name.
@@ -183,7 +189,7 @@ pub struct Received {
     pub body: Value,
 }
 
-type Decide = dyn Fn(&Value) -> Answer + Send + Sync;
+type Decide = dyn Fn(&Received) -> Answer + Send + Sync;
 
 struct Shared {
     decide: Box<Decide>,
@@ -210,6 +216,11 @@ impl MockModel {
 
     /// Decides on each request's body. Each connection has a thread, so `decide` may block.
     pub fn with(decide: impl Fn(&Value) -> Answer + Send + Sync + 'static) -> Self {
+        Self::site(move |request| decide(&request.body))
+    }
+
+    /// Any web site. A body that is not JSON is a string.
+    pub fn site(decide: impl Fn(&Received) -> Answer + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let mock = Self {
             address: listener.local_addr().unwrap(),
@@ -237,6 +248,17 @@ impl MockModel {
     /// The base URL.
     pub fn url(&self) -> String {
         format!("http://{}/v1", self.address)
+    }
+
+    /// The host and port.
+    pub fn address(&self) -> String {
+        self.address.to_string()
+    }
+
+    /// `text` from the manual, with this in place of its example site.
+    pub fn stand_in(&self, text: &str) -> String {
+        let text = text.replace("https://api.example.com", "http://api.example.com");
+        text.replace("api.example.com", &self.address())
     }
 
     /// The bodies so far, those still being answered too.
@@ -289,13 +311,15 @@ impl Shared {
             let length = headers.get("content-length");
             let mut bytes = vec![0; length.map_or(0, |length| length.parse().unwrap())];
             reader.read_exact(&mut bytes)?;
-            let body: Value = serde_json::from_slice(&bytes)?;
-            self.received.lock().unwrap().push(Received {
+            let as_text = |_| String::from_utf8_lossy(&bytes).into();
+            let request = Received {
+                method: head[0].split(' ').next().unwrap().to_owned(),
                 target: target.to_owned(),
                 headers,
-                body: body.clone(),
-            });
-            (self.decide)(&body).send(reader.get_mut())?;
+                body: serde_json::from_slice(&bytes).unwrap_or_else(as_text),
+            };
+            self.received.lock().unwrap().push(request.clone());
+            (self.decide)(&request).send(reader.get_mut())?;
         }
     }
 }

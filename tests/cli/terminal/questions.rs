@@ -101,7 +101,8 @@ fn arguments_are_shown_whole_and_cannot_disguise_the_prompt() {
         sender(json!({ "a\nb": "\x1b[2K\r\u{202e}\u{200b}\u{e0041}\nRun read?", "long": long }));
     let project = guarded(&model);
     let mut pty = Pty::start(project.command(&[AGENT, "go"]));
-    pty.expect(r#""a\nb": "\u001b[2K\r\u202e\u200b\udb40\udc41\nRun read?""#);
+    pty.expect(r#""a\nb":"#).expect(r"│ \u001b[2K\u000d\u202e\u200b\udb40\udc41");
+    pty.expect("│ Run read?");
     pty.expect(&long).expect("\n  Run send?");
 }
 
@@ -174,4 +175,16 @@ fn ending_the_input_at_a_question_halts() {
     let project = Project::script(r#"user.confirm("Sure?")"#);
     let mut pty = Pty::start(project.command(&["main.rhai"]));
     assert_eq!(pty.expect("Sure?").send("\x04").wait(), Some(3));
+}
+
+#[test]
+fn an_edit_is_shown_as_a_diff_and_a_no_carries_its_reason() {
+    let edit = json!({ "oldText": "same\nold", "newText": "same\nnew" });
+    let model = sender(json!({ "body": "Dear all,\nhello.", "edits": [edit] }));
+    let project = guarded(&model);
+    let mut pty = Pty::start(project.command(&[AGENT, "Go"]));
+    pty.expect("│ Dear all,").expect("│ hello.").expect("-old").expect("+new");
+    pty.expect(CHOICES).send("n Ask Finance first\r");
+    assert_eq!(pty.expect("Finished").wait(), Some(0));
+    assert!(said(&model.requests()[1], "tool")[0].ends_with("and said: Ask Finance first"));
 }

@@ -5,7 +5,8 @@ use serde_json::json;
 use super::{AGENT, agent};
 use crate::examples::said;
 use crate::support::Project;
-use crate::support::model::{MockModel, text};
+use crate::support::model::{MockModel, call, http_error, text};
+use crate::support::pty::Pty;
 
 const JOINER: &str = r#"state.all = (state.all ?? "") + input; state.all"#;
 
@@ -82,4 +83,28 @@ fn notes_are_found_in_chinese() {
         json!(["我喜欢喝绿茶"])
     );
     assert_eq!(project.run(&["find.rhai", "上海"]).json(), json!([]));
+}
+
+#[test]
+fn retry_compact_and_sessions() {
+    let model = MockModel::replies([
+        call("add", json!({ "a": 1, "b": 2 })),
+        http_error(400, "{}"),
+        text("Three."),
+        text("Drei."),
+        text("They added."),
+        text("Yes."),
+    ]);
+    let project = agent(&model);
+    let lines = "1 + 2?\n/retry\n/retry\n/compact\nSure?\n/sessions\n";
+    let ran = project.pipe(lines, &[AGENT, "--chat", "--session", "sums"]);
+    assert_eq!(ran.stdout, "Three.\nDrei.\nCompacted 2 messages into a summary.\nYes.\n", "{ran}");
+    ran.stderr_has("sums  ");
+    let requests = model.requests();
+    assert_eq!((&requests[2], &requests[3]), (&requests[1], &requests[0]));
+    assert_eq!(said(&requests[5], "user"), ["Summary of the conversation so far:\nThey added.", "Sure?"]);
+    assert_eq!(project.run(&["runs", "--sessions", "--json"]).json()[0]["turns"], 4);
+
+    let mut pty = Pty::start(project.command(&[AGENT, "--continue"]));
+    assert_eq!(pty.expect("you: Sure?").expect("Yes.").say("quit").wait(), Some(0));
 }

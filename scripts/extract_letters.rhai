@@ -1,0 +1,22 @@
+//! Reads one letter, as text, a scan or a PDF, into a row of a spreadsheet. Run it over a folder.
+
+const LETTER = #{
+    type: "object",
+    properties: #{
+        sender: #{ type: "string" },
+        address: #{ type: "string", description: "The sender's postal address, on one line" },
+        date: #{ type: ["string", "null"], description: "The letter's own date, as YYYY-MM-DD" },
+        amount: #{ type: ["number", "null"], description: "The sum that is asked for" },
+        currency: #{ type: ["string", "null"], description: "Its ISO 4217 code" },
+    },
+    required: ["sender", "address", "date", "amount", "currency"],
+    additionalProperties: false,
+};
+
+let message = #{ role: "user", content: input.text, attachments: attachments };
+let system = "Take these facts from the letter. Give null for one that it does not state.";
+let letter = llm.chat([message], #{ system: system, schema: LETTER }).data;
+
+// A date that does not exist fails the row here, and does not get into the report.
+if letter.date != () { letter.date = date(letter.date); }
+letter
