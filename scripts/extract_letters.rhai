@@ -1,5 +1,7 @@
 //! Reads one letter, as text, a scan or a PDF, into a row of a spreadsheet. Run it over a folder.
 
+const INPUT_SCHEMA = #{ type: "object", required: ["name"] };
+
 const LETTER = #{
     type: "object",
     properties: #{

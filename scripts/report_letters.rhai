@@ -2,6 +2,8 @@
 
 import "lib/turn" as turn;
 
+const INPUT_SCHEMA = #{ type: "array" };
+
 let letters = input.map(|record| record.value + #{ file: record.input.name });
 letters.sort(|letter| letter.date ?? "");
 

@@ -12,7 +12,7 @@ use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Attachment, Usage};
 use crate::data::secret;
 use crate::data::ui::Event;
-use crate::host::{Branch, Host, Setup, Steering, Tally};
+use crate::host::{Branch, Host, Planning, Setup, Steering, Tally};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
 use crate::store::{Entry, JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
@@ -21,11 +21,14 @@ use crate::store::{Entry, JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJo
 pub struct Job {
     pub id: JobId,
     pub vars: Arc<Value>,
-    host: Arc<Host>,
+    pub host: Arc<Host>,
     /// `None` under `--no-journal`, when nothing of the job is stored.
     lock: Option<Lock>,
     /// `None` for a batch, which stores its origin once for all rows.
     origin: Option<Origin>,
+    pub planning: Planning,
+    /// For `--estimate`, what one of its runs has cost.
+    typical: Option<Usage>,
     /// Under `--no-journal`, the writes of the turns since the last good one.
     unstored_writes: Mutex<Vec<Record>>,
 }
@@ -44,6 +47,8 @@ pub struct Start {
     pub again: Option<RunId>,
     /// In a batch: what goes into `runs.row_key` and `runs.version`.
     pub row: Option<(Digest, Digest)>,
+    /// Its row's number in a plan. A single run's is 1.
+    pub number: Option<u64>,
     pub steering: Steering,
 }
 
@@ -106,6 +111,7 @@ impl Job {
         origin: Option<Origin>,
         what: &str,
     ) -> Result<Self> {
+        let is_new = matches!(which, WhichJob::New(_));
         let (id, lock) = host.store.hold_job(which, shared_origin).await?.unzip();
         if lock.is_none() && host.store.is_on_disk() {
             let message = format!("another mcp-run process is using {what}");
@@ -113,7 +119,21 @@ impl Job {
                 Error::new(Kind::Usage, message).with_hint("wait until it ends, or stop it")
             );
         }
+        let (store, mut planning) = (&host.store, host.settings.planning);
+        match (id, planning) {
+            (Some(id), Planning::All) => store.begin_planning(id).await?,
+            (Some(id), Planning::Off) if !is_new && store.has_plan(id).await? => {
+                planning = Planning::Unapproved
+            }
+            _ => {}
+        }
+        let typical = match id.filter(|_| host.settings.estimates) {
+            Some(id) => store.typical_run(id).await?,
+            None => None,
+        };
         Ok(Self {
+            planning,
+            typical,
             id: id.unwrap_or_default(),
             vars: Arc::clone(&host.vars),
             host: Arc::clone(host),
@@ -149,6 +169,14 @@ impl Job {
             .iter_mut()
             .for_each(|write| secret::rewrite(write, secret::forget_missing));
         Ok(writes)
+    }
+
+    /// Call when all of its work is done, after which it sends writes as any job does.
+    pub async fn end_planning(&self) -> Result<()> {
+        match self.planning {
+            Planning::Off => Ok(()),
+            _ => self.host.store.end_planning(self.id).await,
+        }
     }
 
     /// Whether pruning must pass this job over.
@@ -190,11 +218,17 @@ impl Job {
                 ..origin
             }),
         };
+        let past = match self.host.settings.estimates {
+            true => Some(self.host.store.past(start.again, self.typical).await?),
+            false => None,
+        };
+        let number = start.number.unwrap_or(1).cast_signed();
         let begun = self.if_stored(async {
             let new = NewRun {
                 job: self.id,
                 again: start.again,
                 row: start.row,
+                plan: self.host.settings.plan.map(|plan| (plan, number)),
                 inputs: Json::of(&inputs),
             };
             self.host.store.begin(new).await.map(Some)
@@ -204,6 +238,8 @@ impl Job {
             journal: journal.clone().map(|journal| Arc::new(journal) as _),
             history: history.unwrap_or_default(),
             steering: start.steering,
+            planning: self.planning,
+            past,
             ..Setup::default()
         };
         let keep_state = inputs.state.is_some();
@@ -232,6 +268,9 @@ impl Job {
             if let (Err(error), Ok(_)) = (journal.finish(&value, state.clone()).await, &value) {
                 value = Err(error);
             }
+        }
+        if value.is_ok() && start.row.is_none() {
+            self.end_planning().await?;
         }
         if keep_state {
             let mut writes = self.unstored_writes.lock();
@@ -295,13 +334,14 @@ pub fn origin(host: &Host, script: &Path) -> Origin {
     }
 }
 
-/// The input as the script sees it, if it fits `INPUT_SCHEMA`. Typed text may stand for a map: as
-/// its JSON, or as its only field `input`.
+/// The input as the script sees it, if it fits `INPUT_SCHEMA`. Typed text may stand for a map or an
+/// array as its JSON, or for a map as its only field `input`.
 fn checked_input(script: &Script, input: Value) -> Result<Value> {
     let mut input = match (script.validate(&input), input) {
         (Ok(()), input) => input,
         (Err(misfit), Value::String(text)) => match serde_json::from_str(&text) {
             Ok(parsed @ Value::Object(_)) => script.validate(&parsed).map(|()| parsed)?,
+            Ok(parsed @ Value::Array(_)) if script.validate(&parsed).is_ok() => parsed,
             _ => {
                 let wrapped = serde_json::json!({ "input": text });
                 let hint = "give the input as JSON that fits the script's INPUT_SCHEMA";

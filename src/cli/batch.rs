@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Command;
-use crate::data::error::Result;
+use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
 use crate::modes::batch::{self, Configuration, Options, Resume, Setting};
 
@@ -26,6 +26,15 @@ pub async fn start(args: Args, command: &Command, resume: Option<Resume>) -> Res
         let warning = "--model, --base-url and --server do not travel: each worker uses its own";
         command.terminal.show(Event::Warning(warning));
     }
+    if args.options.temporal.is_some() && (flags.plan.is_some() || flags.estimate) {
+        return Err(Error::new(
+            Kind::Usage,
+            "--plan and --estimate do not work with --temporal",
+        ));
+    }
+    if flags.plan.is_some() && flags.plan == args.options.output {
+        return Err(Error::new(Kind::Usage, "--plan and -o name the same file"));
+    }
     let script = command.load(&args.script)?;
     let config = command.config()?;
     let setting = Setting {
@@ -41,7 +50,7 @@ pub async fn start(args: Args, command: &Command, resume: Option<Resume>) -> Res
         terminal: command.terminal.clone(),
         fresh: flags.fresh,
         journaled: !flags.no_journal,
-        quiet: flags.quiet,
+        quiet: flags.quiet || flags.estimate,
         resume,
     };
     batch::run(args.options, setting).await

@@ -5,16 +5,18 @@ use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use tempfile::TempDir;
+
 use super::Flags;
 use super::setup::{DefaultModel, Setup};
 use crate::config::Config;
 use crate::data::effect::json_of;
-use crate::data::error::Result;
+use crate::data::error::{Context, Kind, Result};
 use crate::data::ui::{Event, Ui};
-use crate::host::{Host, Settings};
+use crate::host::{Estimate, Host, Planning, Settings};
 use crate::mcp::Pool;
 use crate::script::{Engine, Script};
-use crate::store::Store;
+use crate::store::{PlanId, Store};
 use crate::terminal::{self, Terminal};
 
 /// Whatever is started through this is stopped when the command ends.
@@ -33,6 +35,10 @@ struct Started {
     hosts: Vec<Arc<Host>>,
     pools: Vec<Arc<Pool>>,
     terminals: Vec<Arc<Terminal>>,
+    store: Option<Store>,
+    /// Holds the copy of the store that `--estimate` works on.
+    scratch: Option<TempDir>,
+    plan: Option<(Planning, PlanId)>,
 }
 
 impl Command {
@@ -65,7 +71,7 @@ impl Command {
             ..
         } = flags;
         let terminal = Terminal::new(terminal::Settings {
-            quiet,
+            quiet: quiet || flags.estimate,
             verbose,
             json,
             many_runs,
@@ -98,8 +104,36 @@ impl Command {
     }
 
     pub fn store(&self) -> Result<Store> {
+        let mut started = self.started.borrow_mut();
+        if let Some(store) = &started.store {
+            return Ok(store.clone());
+        }
         let folder = (!self.flags.no_journal).then(crate::system::home::path);
-        Ok(Store::new(folder.transpose()?))
+        let mut store = Store::new(folder.transpose()?);
+        if self.flags.estimate {
+            let scratch =
+                TempDir::new().context(Kind::Store, || "cannot copy the journal".into())?;
+            store = store.copy_into(started.scratch.insert(scratch).path())?;
+        }
+        Ok(started.store.insert(store).clone())
+    }
+
+    /// Has the hosts that are made from now on hold writes back, for that plan.
+    pub fn plan(&self, planning: Planning, plan: PlanId) {
+        self.started.borrow_mut().plan = Some((planning, plan));
+    }
+
+    pub fn estimate(&self) -> Option<Estimate> {
+        Some(
+            *self
+                .started
+                .borrow()
+                .hosts
+                .last()?
+                .estimate
+                .as_ref()?
+                .lock(),
+        )
     }
 
     pub fn host(&self) -> Result<Arc<Host>> {
@@ -125,7 +159,11 @@ impl Command {
             .set
             .iter()
             .map(|(key, value)| (key.clone(), value.as_str().into()));
+        let (planning, plan) = self.started.borrow().plan.unzip();
         let settings = Settings {
+            planning: planning.unwrap_or_default(),
+            plan,
+            estimates: self.flags.estimate,
             budget: self.flags.budget(),
             yes: self.flags.yes,
             repeat_writes: self.flags.repeat_writes,
@@ -183,11 +221,15 @@ impl Command {
             hosts,
             pools,
             terminals,
+            store,
+            scratch: _scratch,
+            ..
         } = self.started.take();
         terminals.iter().for_each(|terminal| terminal.settle());
         tokio::join!(
             futures::future::join_all(hosts.iter().map(|host| host.shutdown())),
             futures::future::join_all(pools.iter().map(|pool| pool.shutdown())),
         );
+        store.inspect(Store::close);
     }
 }

@@ -61,6 +61,14 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "KIND=VALUE", help_heading = LIMITS)]
     pub allow: Vec<Grant>,
 
+    /// Send no write, and list them in this .csv, .xlsx or .jsonl file for `mcp-run apply`
+    #[arg(long, global = true, value_name = "FILE", conflicts_with_all = ["no_journal", "repeat_writes", "estimate"], help_heading = JOURNAL)]
+    #[serde(skip)]
+    pub plan: Option<PathBuf>,
+    /// Call nothing and change nothing, and say what the command would cost
+    #[arg(long, global = true, conflicts_with = "no_journal", help_heading = JOURNAL)]
+    #[serde(skip)]
+    pub estimate: bool,
     /// Send the writes that a halt has named: those in doubt, or changed since an earlier attempt
     #[arg(long, global = true, help_heading = JOURNAL)]
     pub repeat_writes: bool,
@@ -95,6 +103,9 @@ impl Flags {
     }
 
     pub fn budget(&self) -> Budget {
+        if self.estimate {
+            return Budget::default();
+        }
         Budget {
             tokens: self.max_tokens,
             cost: self.max_cost,

@@ -1,10 +1,12 @@
 //! Arguments and output. Each subcommand's `run` gives the exit code.
 
+mod apply;
 mod batch;
 mod call;
 mod check;
 mod command;
 mod completions;
+mod estimate;
 mod flags;
 mod init;
 mod login;
@@ -23,6 +25,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::data::error::{Error, Kind, Result};
+use crate::host::Planning;
+use crate::modes::plan::PlanFile;
 use crate::system::output::{self, Stream};
 use crate::system::{runtime, signal, wait, warning};
 use command::Command;
@@ -66,6 +70,8 @@ enum Subcommand {
     Runs(runs::Args),
     /// Go on with a run that stopped
     Resume(resume::Args),
+    /// Send the writes that are left in a plan
+    Apply(apply::Args),
     /// Offer scripts as MCP tools
     Serve(serve::Args),
     /// Log in to a remote server
@@ -119,7 +125,7 @@ pub fn main() -> ExitCode {
         let code = tokio::select! {
             biased;
             () = signal::unclaimed() => Ok(INTERRUPTED),
-            code = Box::pin(run(cli, &command)) => code,
+            code = Box::pin(run_as_flagged(cli, &command)) => code,
         };
         let code = code.unwrap_or_else(|error| report(&error, &command));
         command.shutdown().await;
@@ -155,6 +161,33 @@ async fn flush(mut code: u8, command: &Command) -> u8 {
     code
 }
 
+/// Under `--plan` or `--estimate`, the command runs as usual on a host that holds its effects back.
+async fn run_as_flagged(cli: Cli, command: &Command) -> Result<u8> {
+    let Flags { plan, estimate, .. } = &command.flags;
+    let can_hold_back = matches!(
+        cli.subcommand,
+        None | Some(Subcommand::Batch(_) | Subcommand::Resume(_))
+    );
+    if !can_hold_back && (plan.is_some() || *estimate) {
+        return Err(Error::new(
+            Kind::Usage,
+            "--plan and --estimate are for a script, a batch or `resume`",
+        ));
+    }
+    if let Some(path) = plan {
+        let store = command.store()?;
+        let file = PlanFile::new(path, &store).await?;
+        command.plan(Planning::All, file.id);
+        let code = run(cli, command).await?;
+        return file.publish(&store, &command.terminal).await.map(|()| code);
+    }
+    let code = run(cli, command).await?;
+    if let Some(estimate) = command.estimate().filter(|_| code == 0) {
+        estimate::report(estimate, command)?;
+    }
+    Ok(code)
+}
+
 async fn run(cli: Cli, command: &Command) -> Result<u8> {
     match cli.subcommand {
         None => script::run(cli.script, command).await,
@@ -165,6 +198,7 @@ async fn run(cli: Cli, command: &Command) -> Result<u8> {
         Some(Subcommand::Test(args)) => test::run(args, command).await,
         Some(Subcommand::Runs(args)) => runs::run(args, command).await,
         Some(Subcommand::Resume(args)) => resume::run(args, command).await,
+        Some(Subcommand::Apply(args)) => apply::run(args, command).await,
         Some(Subcommand::Serve(args)) => serve::run(args, command).await,
         Some(Subcommand::Login(args)) => login::run(args, command).await,
         Some(Subcommand::Worker(args)) => worker::run(args, command).await,

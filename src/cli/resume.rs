@@ -18,7 +18,7 @@ use crate::modes::once::Attended;
 use crate::run::{Job, JobKind, Start};
 use crate::store::{JobId, Origin, RunId, Status, Stopped, Store, StoredRun};
 
-#[derive(Clone, Debug, clap::Args)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct Args {
     /// A run or a batch, as `mcp-run runs` names it; the last one that stopped, by default
     id: Option<String>,
@@ -45,6 +45,11 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
                 .with_hint("`mcp-run runs` lists them all")
         })?,
     };
+    go_on(stopped, args, command).await
+}
+
+pub async fn go_on(stopped: Stopped, args: Args, command: &Command) -> Result<u8> {
+    let store = command.store()?.read_only().await?;
     let (job, ids) = match stopped {
         Stopped::Run(id) => match read(id, &store).await? {
             run if run.summary.mode == JobKind::Batch => (run.job, vec![id]),

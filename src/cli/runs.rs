@@ -188,8 +188,16 @@ fn unfinished_rows(batch: Stopped, rows: &[StoredRun]) -> String {
     });
     let mut text = format!("\n{}", table(["ID", "STATUS", "INPUT", "WHY"], lines));
     let errors = rows.iter().filter_map(|row| row.error.as_ref());
+    // A halt in a store of format 1 or 2 has no list, and names one write.
+    let offers_repeat = |error: &&Error| {
+        error
+            .hint
+            .as_ref()
+            .is_some_and(|it| it.contains("--repeat-writes"))
+    };
     let writes: usize = errors
-        .map(|error| usize::from(error.kind == Kind::Halted))
+        .filter(offers_repeat)
+        .map(|error| error.named_writes.len().max(1))
         .sum();
     if writes > 0 {
         text += &format!(
@@ -270,7 +278,8 @@ fn gist(moment: &Moment) -> String {
     let effect = moment.request["effect"].as_str().unwrap_or_default();
     match (moment.state, result) {
         (State::Sent, _) => "IN DOUBT: sent, with no result".into(),
-        (State::Suspended | State::Failed | State::Handled, _) => {
+        (State::Planned, _) => "waits in a plan".into(),
+        (State::Suspended | State::Failed | State::Handled | State::Refused, _) => {
             format!("error: {}", plain(&result["message"]))
         }
         (_, Value::Null) => "done".into(),

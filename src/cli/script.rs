@@ -73,6 +73,15 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
         )
         .with_hint("give the input after the script's name"));
     }
+    let flags = &command.flags;
+    if (args.chat || awaits_typing || args.watch || args.record.is_some())
+        && (flags.plan.is_some() || flags.estimate)
+    {
+        let message = "--plan and --estimate are for one run or a batch, and not for a chat, --watch or --record";
+        return Err(
+            Error::new(Kind::Usage, message).with_hint("give the input after the script's name")
+        );
+    }
     if args.chat || awaits_typing {
         let chat = Chat {
             host,

@@ -35,6 +35,16 @@ impl Digest {
 
     /// A hash of this one followed by `more`.
     #[must_use]
+    /// [`Self::of`] all that `bytes` gives.
+    pub fn of_stream(bytes: impl std::io::Read) -> std::io::Result<Self> {
+        let mut digest = Self::default();
+        blake3::Hasher::new()
+            .update_reader(bytes)?
+            .finalize_xof()
+            .fill(&mut digest.0);
+        Ok(digest)
+    }
+
     pub fn and(self, more: &[u8]) -> Self {
         Self::of(&[&self.0, more].concat())
     }

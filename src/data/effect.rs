@@ -252,6 +252,10 @@ pub enum State {
     Failed,
     /// It failed, and the script went on.
     Handled,
+    /// A write that has not been sent, since it waits for `apply`.
+    Planned,
+    /// A write whose line was deleted from a plan.
+    Refused,
 }
 
 /// What an earlier attempt recorded of one effect.
@@ -269,6 +273,9 @@ pub struct Record {
     /// The error that ended the last attempt listed it as a write that `--repeat-writes` would send.
     #[serde(default)]
     pub named: bool,
+    /// It is in a plan that has been applied.
+    #[serde(skip)]
+    pub approved: bool,
 }
 
 /// What finds a record whatever the configuration, and the conditions that it was made under.
@@ -301,6 +308,7 @@ impl Record {
             result: Value::Null,
             identity: None,
             named: false,
+            approved: false,
         }
     }
 
@@ -364,8 +372,8 @@ impl Record {
                     .unwrap_or_default()
                     .text(),
             ),
-            State::Failed | State::Handled => ("failed", error()),
-            State::Sent | State::Suspended => ("in_doubt", error()),
+            State::Failed | State::Handled | State::Refused => ("failed", error()),
+            State::Sent | State::Suspended | State::Planned => ("in_doubt", error()),
         };
         Some(json!({
             "server": request["server"],

@@ -200,6 +200,15 @@ impl Error {
         matches!(self.kind, Kind::Halted | Kind::Interrupted | Kind::Store)
     }
 
+    /// Whether it is the halt at a write that waits in a plan, beside which other branches go on.
+    pub(crate) fn is_planned_write(&self) -> bool {
+        self.kind == Kind::Halted
+            && self
+                .data
+                .as_ref()
+                .is_some_and(|data| data["planned"] == true)
+    }
+
     /// The code that the `mcp-run` command exits with.
     pub fn exit_code(&self) -> u8 {
         match self.kind {

@@ -8,9 +8,10 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::estimate::Forecast;
 use super::naming::name_writes;
 use super::replay::History;
-use super::shared::Host;
+use super::shared::{Host, Planning};
 use super::trace::Trace;
 use super::transcript::Transcript;
 use crate::builtin::Scope;
@@ -22,7 +23,7 @@ use crate::data::message::Usage;
 use crate::data::tool::Tools;
 use crate::data::ui::{Event, Question, Ui};
 use crate::mcp::OwnConnections;
-use crate::store::{Entry, Recorder, RunId};
+use crate::store::{Entry, Past, Recorder, RunId};
 
 /// What `resume --answer` says, and to which question or call.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -36,6 +37,9 @@ pub struct Setup {
     pub journal: Option<Arc<dyn Recorder>>,
     pub history: HashMap<Digest, Record>,
     pub steering: Steering,
+    pub planning: Planning,
+    /// For `--estimate`.
+    pub past: Option<Past>,
     /// Gives the paths of the script, its modules and its templates.
     pub script_files: Option<ScriptFiles>,
 }
@@ -84,6 +88,8 @@ pub(super) struct Attempt {
     pub answers_a_halt: bool,
     pub failed_turn_writes: Vec<Value>,
     pub connections: OwnConnections,
+    pub planning: Planning,
+    pub forecast: Option<Mutex<Forecast>>,
     script_files: ScriptFiles,
     is_row: bool,
     cancel: CancellationToken,
@@ -141,9 +147,12 @@ impl Attempt {
             ui: steering.ui.unwrap_or_else(|| Arc::clone(&host.ui)),
             journal: setup.journal,
             transcript: steering.transcript,
-            trace: host.exporter.as_ref().map(|exporter| exporter.trace()),
+            trace: (host.exporter.as_ref().filter(|_| !host.settings.estimates))
+                .map(|exporter| exporter.trace()),
             connections: OwnConnections::default(),
             script_files: setup.script_files.unwrap_or(Box::new(Vec::new)),
+            planning: setup.planning,
+            forecast: setup.past.map(Forecast::new),
             is_row: steering.is_row,
             cancel: steering.cancel,
             wind_down: steering.wind_down,
@@ -170,6 +179,10 @@ impl Attempt {
             }
             (result, _) => result,
         };
+        if let Some((estimate, forecast)) = self.host.estimate.as_ref().zip(self.forecast.as_ref())
+        {
+            estimate.lock().add(&forecast.lock(), result.is_ok());
+        }
         let mut progress = self.progress.lock();
         if let Err(error) = &mut result
             && self.journal.is_some()

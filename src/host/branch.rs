@@ -100,7 +100,9 @@ impl Branch {
     }
 
     pub fn print(&self, text: &str) {
-        self.attempt.ui.show(Event::Print(text));
+        if self.attempt.forecast.is_none() {
+            self.attempt.ui.show(Event::Print(text));
+        }
     }
 
     /// Shows a warning, unless some run of this command has.

@@ -119,6 +119,9 @@ async fn settle(step: &Step<'_>) -> Result<Option<Course>> {
 
 async fn ask_to_send(step: &Step<'_>, reason: Reason<'_>) -> Result<Course> {
     let attempt = &step.branch.attempt;
+    if let Some(forecast) = &attempt.forecast {
+        return Err(forecast.lock().stop(true));
+    }
     if let Some(text) = attempt.take_answer(step.key) {
         attempt.progress.lock().history.writes.settle(step.key);
         return Ok(Course::Supplied(json_of(&ToolResult::from_text(&text))));

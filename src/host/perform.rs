@@ -8,10 +8,11 @@ use serde::de::DeserializeOwned;
 use super::branch::Branch;
 use super::consent::{self, Course};
 use super::operation::Operation;
+use super::planning;
 use super::send::Sender;
 use super::step::Step;
 use crate::data::digest::Digest;
-use crate::data::effect::{Json, Record, State, read_recorded};
+use crate::data::effect::{Effect, Json, Record, State, read_recorded};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Usage;
 
@@ -68,6 +69,15 @@ where
                         step.save(entry).await?;
                         return read_recorded(result);
                     }
+                    Course::Live
+                        if let Some(forecast) = &branch.attempt.forecast
+                            && !matches!(operation.effect, Effect::Chat { .. }) =>
+                    {
+                        return Err(forecast.lock().stop(false));
+                    }
+                    Course::Live if planning::must_wait(&step) => {
+                        return Err(Box::pin(planning::hold(&step)).await);
+                    }
                     Course::Live => match sender.go_live(&mut step).await {
                         // It is in doubt now, which needs a new decision.
                         Err(error) if step.record.is_some() && !error.stops_run() => {}
@@ -80,6 +90,7 @@ where
     };
     if let Err(halt) = &result
         && halt.kind == Kind::Halted
+        && !halt.is_planned_write()
     {
         branch.attempt.halt.get_or_init(|| halt.clone());
     }
@@ -91,6 +102,9 @@ fn replay<T: DeserializeOwned>(step: &Step, record: Record) -> Result<T> {
         let mut progress = step.branch.attempt.progress.lock();
         progress.replayed_servers.insert(server.to_owned());
     }
+    if let Some(forecast) = &step.branch.attempt.forecast {
+        forecast.lock().note_replay(step.key);
+    }
     if let Some(identity) = &record.identity {
         step.note_outage(&identity.servers_down, record.write.is_some());
     }
@@ -99,7 +113,7 @@ fn replay<T: DeserializeOwned>(step: &Step, record: Record) -> Result<T> {
     step.report(|| record.result.clone(), error.as_ref(), true);
     match error {
         None => read_recorded(record.result),
-        Some(error) if record.state == State::Handled => Err(error),
+        Some(error) if matches!(record.state, State::Handled | State::Refused) => Err(error),
         Some(error) => {
             step.branch.state.failures.lock().push(step.key);
             // It is held already, unless it was recorded as a read.

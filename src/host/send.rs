@@ -11,7 +11,7 @@ use super::retry::Retries;
 use super::step::Step;
 use super::{approval, outage};
 use crate::data::digest::Digest;
-use crate::data::effect::{Json, State, timestamp};
+use crate::data::effect::{Json, Record, State, timestamp};
 use crate::data::error::{Error, Result};
 use crate::data::message::Usage;
 use crate::data::tool::Class;
@@ -44,13 +44,17 @@ where
     pub async fn go_live(&self, step: &mut Step<'_>) -> Result<T> {
         let (branch, operation) = (step.branch, step.operation);
         let earlier = step.record.take();
+        let is_in_plan = earlier.as_ref().is_some_and(|record| record.approved);
         let sent_before = earlier.is_some_and(|record| record.write.is_some());
         branch.attempt.may_start()?;
         branch.attempt.progress.lock().in_flight += 1;
         let _in_flight = InFlight(&branch.attempt);
 
         let approved = match operation.approval {
-            Some(approval) => Box::pin(approval::obtain(step, approval)).await,
+            Some(mut approval) => {
+                approval.requires_confirmation &= !is_in_plan;
+                Box::pin(approval::obtain(step, approval)).await
+            }
             None => Ok(()),
         };
         let result = match approved {
@@ -82,7 +86,10 @@ where
             note_write(step, state, wrote, may_have_run);
         }
         let entry = step.entry(state, wrote, json);
-        step.record = (state == State::Sent).then(|| entry.to_record());
+        step.record = (state == State::Sent).then(|| Record {
+            approved: is_in_plan,
+            ..entry.to_record()
+        });
         step.save(entry).await?;
         if state == State::Failed {
             branch.state.failures.lock().push(step.key);

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::breaker::Breaker;
 use super::budget::Budget;
 use super::corpus::Corpora;
+use super::estimate::Estimate;
 use super::throttle::Throttle;
 use super::trace::Exporter;
 use crate::builtin::Grants;
@@ -19,8 +20,21 @@ use crate::data::error::{Error, Result};
 use crate::data::grant::Grant;
 use crate::data::message::Usage;
 use crate::data::ui::{Event, Ui};
-use crate::store::Store;
+use crate::store::{PlanId, Store};
 use crate::{llm, mcp};
+
+/// Which writes wait for `apply`.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Planning {
+    /// Only those that already do.
+    #[default]
+    Off,
+    /// All that no applied plan holds.
+    Unapproved,
+    All,
+    /// `apply --and-later`. It is as `Off`, also for a job that has a plan.
+    AndLater,
+}
 
 /// What a command says of all its runs.
 #[derive(Clone, Default)]
@@ -29,6 +43,11 @@ pub struct Settings {
     /// Approves every tool that requires confirmation.
     pub yes: bool,
     pub repeat_writes: bool,
+    pub planning: Planning,
+    /// The plan that lists the writes which this command holds back.
+    pub plan: Option<PlanId>,
+    /// Nothing goes live, and the store is a copy.
+    pub estimates: bool,
     /// Those of the command line.
     pub grants: Vec<Grant>,
     /// It runs scripts that others submit, which get no access to its store.
@@ -48,6 +67,7 @@ pub struct Host {
     pub ui: Arc<dyn Ui>,
     pub vars: Arc<Value>,
     pub settings: Settings,
+    pub estimate: Option<Mutex<Estimate>>,
     pub(super) grants: Grants,
     pub(super) has_default_config: bool,
     pub(super) corpora: Corpora,
@@ -87,6 +107,7 @@ impl Host {
         let grants = [config.grants, settings.grants.clone()].concat();
         let host = Self {
             grants: Grants::new(config.project, grants, !settings.is_worker),
+            estimate: settings.estimates.then(Mutex::default),
             has_default_config: config.is_default,
             corpora: Corpora::default(),
             pool: mcp::Pool::new(config.servers, Arc::clone(&ui)),

@@ -86,6 +86,11 @@ impl Model {
         self.price.is_some() || self.served_by == Some("openrouter")
     }
 
+    /// What those tokens cost at its ordinary price.
+    pub fn cost_of(&self, usage: Usage) -> Option<f64> {
+        Some(self.price.as_ref()?.of(usage, Default::default(), None))
+    }
+
     pub fn has_built_in_price(&self) -> bool {
         self.price.as_ref().is_some_and(|price| price.is_built_in)
     }

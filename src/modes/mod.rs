@@ -4,6 +4,7 @@ pub mod attachments;
 pub mod batch;
 pub mod chat;
 pub mod once;
+pub mod plan;
 mod recording;
 pub mod serve;
 pub mod test;

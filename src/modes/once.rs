@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::recording::{Recorder, Situation};
-use crate::data::error::{Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Attachment;
 use crate::data::ui::{Event, Ui};
 use crate::host::{Host, Steering};
@@ -158,6 +158,16 @@ impl Attended<'_> {
             return Ok((0, outcome.run));
         }
 
+        let settings = &self.job.host.settings;
+        // The command goes on to say what it has found.
+        if settings.estimates && !interrupted {
+            return Ok((0, outcome.run));
+        } else if settings.plan.is_some()
+            && outcome.value.as_ref().is_err_and(Error::is_planned_write)
+        {
+            self.terminal.settle();
+            return Ok((3, outcome.run));
+        }
         offer_resume(&mut outcome);
         match &outcome.value {
             Ok(value) => self.terminal.value(value)?,

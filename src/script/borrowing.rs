@@ -5,6 +5,7 @@
 
 use rhai::{ASTFlags, ASTNode, Array, Dynamic, Expr, FnCallExpr, Position, Stmt};
 
+use super::captures::{self, COPY};
 use super::chain::{self, Step};
 use super::program::Program;
 use super::syntax::{Parsed, Rename};
@@ -27,7 +28,10 @@ pub fn renames(file: &Parsed) -> Vec<Rename> {
     for statement in file.ast.statements().iter().chain(bodies) {
         statement.walk(&mut Vec::new(), &mut |path| {
             match path.last() {
-                Some(ASTNode::Expr(expr)) => note_chat(expr, &mut renames),
+                Some(ASTNode::Expr(expr)) => {
+                    note_chat(expr, &mut renames);
+                    renames.extend(captures::rename(expr));
+                }
                 Some(ASTNode::Stmt(Stmt::Var(variable, flags, _)))
                     if *flags == ASTFlags::empty() =>
                 {
@@ -83,13 +87,15 @@ fn is(call: &FnCallExpr, global: &str, method: &str) -> bool {
 
 /// The variable that a renamed one stands for.
 pub fn owner(name: &str) -> Option<&str> {
-    name.strip_suffix(MESSAGES).or(name.strip_suffix(TOOLS))
+    [MESSAGES, TOOLS, COPY]
+        .into_iter()
+        .find_map(|suffix| name.strip_suffix(suffix))
 }
 
 /// What `llm.chat` gets for the renamed variable `name`. A value that does not fit is copied, for
 /// the call to refuse.
 pub fn borrow(name: &str, value: &Dynamic, program: &Program) -> Dynamic {
-    let converted = match value.is_array() {
+    let converted = match value.is_array() && !name.ends_with(COPY) {
         false => None,
         true if name.ends_with(TOOLS) => {
             let tools = tools::to_tools(value, program).ok();

@@ -5,6 +5,7 @@ mod api;
 mod borrowing;
 #[cfg(feature = "temporal")]
 mod bundle;
+mod captures;
 mod chain;
 mod check;
 mod date_text;

@@ -44,7 +44,7 @@ impl Finder {
         }
         self.follows_value = matches!(
             token,
-            Token::Identifier(_) | Token::RightBracket | Token::RightParen
+            Token::Identifier(_) | Token::RightBracket | Token::RightParen | Token::Unit
         ) || matches!(token, Token::Reserved(word) if **word == "this");
     }
 }

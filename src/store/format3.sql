@@ -35,3 +35,27 @@ CREATE TABLE embeddings (
     saved INTEGER NOT NULL,
     vector BLOB NOT NULL    -- 32-bit floats, little-endian
 );
+
+-- 1 from a job's first `--plan` until it is done. Meanwhile it sends only what a plan has approved.
+ALTER TABLE jobs ADD COLUMN has_plan INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE plans (
+    id INTEGER PRIMARY KEY,  -- random, and part of its lines' ids
+    job INTEGER NOT NULL,
+    file TEXT NOT NULL,
+    hash BLOB NOT NULL,      -- of the file as it was written
+    made INTEGER NOT NULL,
+    applied INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE TABLE plan_lines (
+    plan INTEGER NOT NULL,
+    row INTEGER NOT NULL,
+    run INTEGER NOT NULL,
+    key BLOB NOT NULL,
+    content BLOB NOT NULL,   -- the hash of the write, as in its identity
+    found TEXT,              -- in the file that is being read: 'kept', 'edited', or NULL if deleted
+    approved INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX plan_lines_in_order ON plan_lines (plan, row);
+CREATE INDEX plan_lines_by_run ON plan_lines (run, key);

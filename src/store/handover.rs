@@ -39,6 +39,7 @@ impl Store {
             job,
             run,
             attempt,
+            plan: None,
             _open: self.writer.open_run().into(),
         };
         Ok(Handover {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::pieces::{pack_json, pack_shared, pack_with_paths};
 pub(super) use super::records::history;
 use super::writer::{Durability, OpenRun};
-use super::{JobId, Origin, RunId, Store, files, jobs, pack};
+use super::{JobId, Origin, PlanId, RunId, Store, files, jobs, pack, plans};
 use crate::data::digest::Digest;
 use crate::data::effect::{Caveats, Identity, Json, Record, State, json_of, timestamp};
 use crate::data::error::{Kind, Result};
@@ -44,8 +44,11 @@ pub struct RunInputs {
     pub cells: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
-    /// `None` for a run that leaves no state behind.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// `None` for a run that leaves no state behind. A chat's first turn has a null.
+    #[serde(
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "keeping_null"
+    )]
     pub state: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub failed_turn_writes: Vec<Value>,
@@ -59,6 +62,8 @@ pub struct NewRun {
     pub again: Option<RunId>,
     /// A batch's row, and the version that runs it.
     pub row: Option<(Digest, Digest)>,
+    /// The plan that lists the writes which it holds back, and its row's number there.
+    pub plan: Option<(PlanId, i64)>,
     /// `RunInputs`, as JSON.
     pub inputs: Json,
 }
@@ -92,6 +97,7 @@ impl Entry {
             result: self.result.value(),
             identity: self.identity.clone(),
             named: false,
+            approved: false,
         }
     }
 }
@@ -128,13 +134,14 @@ pub struct Journal {
     pub(super) job: JobId,
     pub run: RunId,
     pub attempt: u32,
+    pub(super) plan: Option<(PlanId, i64)>,
     pub(super) _open: Arc<OpenRun>,
 }
 
 impl Store {
     /// Begins an attempt, and gives what the earlier ones recorded.
     pub async fn begin(&self, new: NewRun) -> Result<(Journal, HashMap<Digest, Record>)> {
-        let (job, open) = (new.job, self.writer.open_run());
+        let (job, plan, open) = (new.job, new.plan, self.writer.open_run());
         let (run, attempt, history) = self.with(move |connection| begin(connection, new)).await?;
         let store = self.clone();
         Ok((
@@ -143,6 +150,7 @@ impl Store {
                 job,
                 run,
                 attempt,
+                plan,
                 _open: Arc::new(open),
             },
             history,
@@ -192,7 +200,11 @@ impl Recorder for Journal {
 
     fn record(&self, entry: Entry) -> BoxFuture<'static, Result<()>> {
         let Self {
-            job, run, attempt, ..
+            job,
+            run,
+            attempt,
+            plan,
+            ..
         } = *self;
         let durability = match entry.state {
             State::Sent => Durability::PowerLoss,
@@ -227,7 +239,15 @@ impl Recorder for Journal {
                 entry.identity,
                 entry.label,
             ])?;
-            Ok(())
+            match plan
+                .zip(entry.identity)
+                .filter(|_| entry.state == State::Planned)
+            {
+                Some((plan, identity)) => {
+                    plans::add_line(connection, plan, run, entry.key, identity.content)
+                }
+                None => Ok(()),
+            }
         };
         self.store.writer.submit(durability, work).boxed()
     }
@@ -324,4 +344,8 @@ impl Journal {
         };
         self.store.with(work).await
     }
+}
+
+fn keeping_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(from).map(Some)
 }

@@ -12,7 +12,7 @@ use super::lock::LOCKED_STORE;
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::system::wait::{POLL, Wait};
 
-const FILE: &str = "store.sqlite";
+pub const FILE: &str = "store.sqlite";
 const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// In order. The file's `user_version` is how many it has had. A released one is never edited.

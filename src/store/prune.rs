@@ -136,9 +136,10 @@ pub(super) fn delete_runs(connection: &Connection, job: JobId) -> Result<usize> 
 }
 
 fn delete_journals(connection: &Connection, job: JobId) -> Result<usize> {
-    for table in ["effects", "run_files"] {
+    for table in ["effects", "run_files", "plan_lines"] {
         let sql = format!("DELETE FROM {table} WHERE run IN (SELECT id FROM runs WHERE job = ?)");
         connection.execute(&sql, [job])?;
     }
+    connection.execute("DELETE FROM plans WHERE job = ?", [job])?;
     Ok(connection.execute("DELETE FROM runs WHERE job = ?", [job])?)
 }

@@ -111,6 +111,11 @@ pub(super) fn history(connection: &Connection, run: RunId) -> Result<HashMap<Dig
             record.state = State::Failed;
         }
     }
+    for key in super::plans::approved(connection, run)? {
+        records
+            .entry(key)
+            .and_modify(|record| record.approved = true);
+    }
     // A run that was stopped midway goes on with what it read, and is asked before it overwrites.
     if matches!(status, Status::Done | Status::Failed) {
         let changed = Files::default().changed_since(connection, run)?;
@@ -145,6 +150,7 @@ fn record(connection: &Connection, row: &Row) -> Result<Record> {
         result,
         identity: row.get(5)?,
         named: false,
+        approved: false,
     })
 }
 

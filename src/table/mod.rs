@@ -2,4 +2,5 @@
 
 pub mod cells;
 pub mod read;
+pub mod respelling;
 pub mod write;

@@ -7,6 +7,7 @@ mod examples;
 mod journal;
 mod local;
 mod models;
+mod plan;
 mod reach;
 mod script;
 mod serve;

@@ -36,7 +36,7 @@ enum Target<'a> {
 pub async fn run(branch: &Branch, calls: Vec<ToolCall>) -> Result<Vec<Message>> {
     let unrecorded = &branch.unrecorded();
     let mut messages = Vec::with_capacity(calls.len());
-    let mut reads = Vec::new();
+    let (mut reads, mut planned) = (Vec::new(), None);
     for call in &calls {
         let target = target(branch, call).await;
         let writes = match &target {
@@ -55,11 +55,16 @@ pub async fn run(branch: &Branch, calls: Vec<ToolCall>) -> Result<Vec<Message>> 
         });
         if writes {
             messages.extend(side_by_side(std::mem::take(&mut reads)).await?);
-            messages.push(work.await?);
-        } else {
+            match work.await {
+                // The later writes go into the same plan. The later reads must wait for them.
+                Err(halt) if halt.is_planned_write() => planned = planned.or(Some(halt)),
+                message => messages.push(message?),
+            }
+        } else if planned.is_none() {
             reads.push(work);
         }
     }
+    planned.map_or(Ok(()), Err)?;
     messages.extend(side_by_side(reads).await?);
     Ok(messages)
 }

@@ -105,7 +105,10 @@ async fn reply(
     };
     let send = |key| async move {
         ui.show(Event::ModelStarted { model: shown });
-        let mut reply = model.chat(request, key, ui).await?;
+        let mut reply = match &branch.attempt.forecast {
+            Some(forecast) => forecast.lock().stand_in(model, request)?,
+            None => model.chat(request, key, ui).await?,
+        };
         if last_try && let Err(mut misfit) = fill_data(request, &mut reply) {
             misfit.usage = reply.usage;
             return Err(misfit);

@@ -46,6 +46,7 @@ pub fn decide(situation: Situation) -> Verdict {
 
     let has_result = match record.map(|record| record.state) {
         Some(State::Done | State::Handled) => !met_outage || situation.keeps_its_path,
+        Some(State::Refused) => true,
         // A write that was answered with an error may still have done its work, or part of it.
         Some(State::Failed) => once_only && !consent,
         _ => false,

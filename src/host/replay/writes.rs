@@ -88,9 +88,11 @@ impl Writes {
     /// Takes in the state of a write that must not be sent twice, and may have reached its server.
     pub fn note(&mut self, key: Digest, state: State, request: impl FnOnce() -> Value) {
         match state {
-            State::Sent | State::Suspended => self.hold(key, Standing::InDoubt, request()),
+            State::Sent | State::Suspended | State::Planned => {
+                self.hold(key, Standing::InDoubt, request())
+            }
             State::Failed => self.hold(key, Standing::Failed, request()),
-            State::Done | State::Handled => self.settle(key),
+            State::Done | State::Handled | State::Refused => self.settle(key),
         }
     }
 

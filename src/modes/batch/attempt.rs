@@ -18,7 +18,7 @@ use super::{Options, Setting};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Attachment;
-use crate::host::{Host, Steering};
+use crate::host::{Host, Planning, Steering};
 use crate::run::{Job, JobKind, Outcome, Start, origin};
 use crate::store::RunId;
 use crate::store::batches::Earlier;
@@ -47,6 +47,8 @@ pub struct Attempt {
 
 /// A row, as its run needs it.
 pub struct RowStart {
+    /// 0 if it is not known, or the run is no row.
+    pub number: u64,
     pub key: Digest,
     pub input: Value,
     pub attachments: Vec<Attachment>,
@@ -166,6 +168,13 @@ impl Attempt {
             journaled,
             ..
         } = &self.setting;
+        if link.is_some() && self.job.planning != Planning::Off {
+            let error = Error::new(
+                Kind::Usage,
+                "the batch has a plan, which workers would not keep to",
+            );
+            return Err(error.with_hint("finish it without --temporal"));
+        }
         let state = &mut self.batch.get_mut().state;
         let abandoned = state.temporal.take_if(|_| *fresh);
         self.remote = link.map(|link| {
@@ -242,6 +251,7 @@ impl Attempt {
             input: row.input,
             attachments: row.attachments,
             cells: row.cells,
+            number: Some(row.number),
             again,
             row: Some((row.key, self.version)),
             steering: Steering {
@@ -350,6 +360,9 @@ impl Attempt {
             self.setting.warn(&format!(
                 "run {run} was not resumed: the batch stopped before its row"
             ));
+        }
+        if finished {
+            self.job.end_planning().await?;
         }
         self.job.set_keep(!finished).await
     }

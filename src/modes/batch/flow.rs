@@ -200,6 +200,7 @@ impl Flow {
         drop(memory);
         let cells = (input != row.content).then(|| row.content.clone());
         let start = RowStart {
+            number: row.number,
             key,
             input,
             attachments,
@@ -231,7 +232,10 @@ impl Flow {
             Err(error) => {
                 // Or rows that wait for the user would keep every later attempt from the others.
                 let still_waits = had_halted && error.kind == Kind::Halted && outcome.live == 0;
-                self.fail(row, error, outcome.run, !still_waits).await
+                let is_expected =
+                    error.is_planned_write() || self.attempt.host().settings.estimates;
+                self.fail(row, error, outcome.run, !still_waits && !is_expected)
+                    .await
             }
         };
     }

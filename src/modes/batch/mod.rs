@@ -67,6 +67,12 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         mut attempt,
         mut repeats,
     } = ready;
+    let estimates = setting.host.settings.estimates;
+    let target = if estimates {
+        target.discarding()
+    } else {
+        target
+    };
     let (records, output) =
         match Output::start(&target, &feed.layout, &options.columns, &setting.terminal) {
             Ok(started) => started,
@@ -77,7 +83,7 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
     let attempt = Rc::new(attempt);
     // Only now that this batch is held, so that it is not the one to go.
     setting.host.store.prune_if_due();
-    if let Some(interval) = options.rate {
+    if let Some(interval) = options.rate.filter(|_| !estimates) {
         setting.host.set_pace(interval);
     }
 
@@ -105,6 +111,10 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
     // A failed output is the cause of whatever else went wrong.
     let draft = output.finish().await?;
     flowed?;
+    if let Some(estimate) = &setting.host.estimate {
+        estimate.lock().rows = tally.rows();
+        return stopped.map_or(Ok(0), Err);
+    }
     if let Some(draft) = draft {
         attempt.publish(draft, output_hash, tally.lost).await?;
     }
@@ -131,7 +141,10 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         &attempt.batch().label(),
         piped,
     );
-    reduced.map(|()| tally.exit_code(stopped.as_ref()))
+    match reduced {
+        Err(halt) if halt.is_planned_write() && setting.host.settings.plan.is_some() => Ok(3),
+        reduced => reduced.map(|()| tally.exit_code(stopped.as_ref())),
+    }
 }
 
 /// Runs the named rows of a piped batch from the journal, one by one, and leaves its output alone.
@@ -143,6 +156,9 @@ async fn resume_without_input(
 ) -> Result<u8> {
     let Setting { host, terminal, .. } = setting;
     let mut runs = Vec::from_iter(resume.rows.keys().copied());
+    if host.settings.plan.is_some() {
+        runs = host.store.unfinished_rows(resume.batch).await?;
+    }
     if runs.is_empty() {
         return Err(preflight::rows_were_piped());
     }
@@ -162,6 +178,7 @@ async fn resume_without_input(
             return Err(preflight::rows_were_piped());
         }
         let start = RowStart {
+            number: 0,
             key,
             input: inputs.input,
             attachments: inputs.attachments,
@@ -180,6 +197,7 @@ async fn resume_without_input(
         }
         match outcome.value {
             Ok(value) => terminal.value(&value)?,
+            Err(halt) if halt.is_planned_write() && host.settings.plan.is_some() => code = 3,
             Err(error) => {
                 terminal.error(&error);
                 code = error.exit_code();

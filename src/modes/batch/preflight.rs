@@ -17,7 +17,6 @@ use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::store::batches::{Comparison, REDUCE_KEY};
 use crate::table::read::Source;
-use crate::table::write::Format;
 
 /// A batch that may begin.
 pub struct Ready {
@@ -44,7 +43,7 @@ pub async fn prepare(options: &Options, setting: &Setting) -> Result<Ready> {
     let source = Source::new(&options.file, options.reading.clone())?;
     let target = Target::new(options.output.as_deref(), options.output_format)?;
     target.refuse_to_overwrite(&source)?;
-    if !options.columns.is_empty() && matches!(target.format, Format::Json | Format::Jsonl) {
+    if !options.columns.is_empty() && !target.format.is_table() {
         let error = Error::new(
             Kind::Usage,
             "--columns orders a table, and the output is JSON",

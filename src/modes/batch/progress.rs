@@ -113,7 +113,7 @@ impl<'a> Progress<'a> {
             None => rows(seen),
         }];
         // Reused rows take no time, and would inflate the rate.
-        let worked = tally.ran + tally.failed + tally.halted;
+        let worked = tally.ran + tally.failed + tally.halted + tally.planned;
         if worked > 0 {
             let rate = worked as f64 / tally.started.elapsed().as_secs_f64();
             parts.push(match rate {

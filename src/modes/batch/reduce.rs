@@ -31,6 +31,7 @@ pub async fn run(attempt: &Attempt, script: &Script, records: Vec<Value>) -> Res
     }
     let cancel = CancellationToken::new();
     let row = RowStart {
+        number: 0,
         key: REDUCE_KEY,
         input: records.into(),
         attachments: Vec::new(),

@@ -54,7 +54,7 @@ impl Setting {
 
     /// `None` if nobody is there. No answer from somebody who is counts as a no.
     pub async fn confirm(&self, question: &str) -> Option<bool> {
-        if !self.terminal.can_ask() {
+        if self.host.settings.estimates || !self.terminal.can_ask() {
             return None;
         }
         let answer = self.terminal.ask(Question::Confirm(question)).await;

@@ -8,6 +8,7 @@ use indicatif::HumanCount;
 use super::setting::{Setting, rows};
 use crate::data::error::{Error, Kind};
 use crate::data::ui::{Event, Ui};
+use crate::host::HOW_TO_APPLY;
 use crate::store::RunId;
 use crate::terminal::describe_usage;
 
@@ -29,6 +30,8 @@ pub struct Tally {
     pub reused: u64,
     pub failed: u64,
     pub halted: u64,
+    /// Rows whose writes wait in a plan.
+    pub planned: u64,
     /// Rows that a stop kept from starting or finishing.
     pub left: u64,
     /// Rows that are done, and whose results the journal cannot give back.
@@ -56,6 +59,7 @@ impl Default for Tally {
             reused: 0,
             failed: 0,
             halted: 0,
+            planned: 0,
             left: 0,
             lost: 0,
             first_lost: None,
@@ -74,12 +78,12 @@ impl Default for Tally {
 
 impl Tally {
     pub fn rows(&self) -> u64 {
-        self.ran + self.reused + self.failed + self.halted + self.left + self.lost
+        self.ran + self.reused + self.failed + self.halted + self.planned + self.left + self.lost
     }
 
     /// Whether another attempt would have nothing to run.
     pub fn all_done(&self) -> bool {
-        self.failed + self.halted + self.degraded == 0 && !self.unfinished()
+        self.failed + self.halted + self.planned + self.degraded == 0 && !self.unfinished()
     }
 
     pub fn unfinished(&self) -> bool {
@@ -103,7 +107,10 @@ impl Tally {
 
     /// Counts a row that failed or halted.
     pub fn add_error(&mut self, row: u64, run: Option<RunId>, error: Error) {
-        if error.kind == Kind::Halted {
+        if error.is_planned_write() {
+            self.planned += 1;
+            return;
+        } else if error.kind == Kind::Halted {
             self.halted += 1;
             if self.halts.len() < MOST_HALTS {
                 self.halts.push((row, run, error));
@@ -185,6 +192,12 @@ impl Tally {
             setting.notice(
                 "no other row was run; the batch's own command runs those that are not up to date",
             );
+        } else if self.planned > 0 {
+            if setting.host.settings.plan.is_none() {
+                setting.warn(&format!(
+                    "this batch sends only what a plan approves: {HOW_TO_APPLY}"
+                ));
+            }
         } else if !self.all_done() && setting.journaled {
             let flags = [
                 (setting.fresh, "--fresh"),
@@ -264,6 +277,7 @@ impl Tally {
         for (count, how) in [
             (self.failed, "failed"),
             (self.halted, "halted"),
+            (self.planned, "with writes that wait"),
             (self.left, "not run"),
             (self.lost, "no longer in the journal"),
         ] {

@@ -112,7 +112,10 @@ async fn run_all(
         let Some((index, outcome)) = running.next().await else {
             return outcomes;
         };
-        failed |= outcome.is_err();
+        failed |= match &outcome {
+            Err(Failure::Ours(halt)) if halt.is_planned_write() => false,
+            outcome => outcome.is_err(),
+        };
         outcomes[index] = outcome;
         // Branches that never wait would otherwise keep the thread until the last one ends.
         tokio::task::consume_budget().await;

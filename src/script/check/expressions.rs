@@ -180,6 +180,7 @@ impl<'a> Checker<'a, '_> {
             return false;
         };
         let (captured, own) = function.definition.params.split_at(captured);
+        self.flag_uncaptured(function);
         let outer = self.scope.variables.len();
         for name in captured {
             match self
@@ -205,6 +206,31 @@ impl<'a> Checker<'a, '_> {
         self.function = enclosing;
         self.leave(outer);
         true
+    }
+
+    /// Rhai does not capture a variable that has the name of a function above it, and gives the function.
+    fn flag_uncaptured(&mut self, closure: &Function) {
+        let mut note = |path: &[rhai::ASTNode]| {
+            if let Some(rhai::ASTNode::Expr(Expr::Variable(read, None, at))) = path.last()
+                && let (None, name) = (read.0, &read.1)
+                && read.2.is_empty()
+                && !closure.definition.params.contains(name)
+                && self
+                    .unit
+                    .functions
+                    .iter()
+                    .any(|it| it.definition.name == *name)
+                && self.scope.find(name).is_some()
+            {
+                let message =
+                    format!("in a closure, `{name}` is the function and not the variable");
+                self.flag(*at, message, "give the variable another name".to_owned());
+            }
+            true
+        };
+        for statement in &closure.body {
+            statement.walk(&mut Vec::new(), &mut note);
+        }
     }
 
     /// Rhai makes a closure a function whose first parameters are the variables that it captures.

@@ -248,6 +248,11 @@ pub fn explain(task: &Task, cause: &EvalAltResult, at: Position) -> Error {
             }
             return error;
         }
+        EvalAltResult::ErrorDataRace(..) => {
+            let message = "a closure uses the variable whose method is calling it";
+            return Error::new(Kind::Script, message)
+                .with_hint("give the closure a copy, made with `let copy = …;`");
+        }
         EvalAltResult::ErrorMismatchDataType(wanted, given, _) => {
             plain(&format!("expected {wanted}, not {given}"))
         }
@@ -280,7 +285,8 @@ fn unknown_function(program: &Program, name: &str, types: &str) -> Error {
         return Error::new(Kind::Script, format!("`{name}` does not work on {types}"));
     }
     if name.starts_with("anon$") {
-        return Error::new(Kind::Script, format!("the closure does not take ({types})"));
+        return Error::new(Kind::Script, format!("the closure does not take ({types}), or cannot be called from here"))
+.with_hint("a closure that a module gives out works only inside that module; export a function instead");
     }
     let (first, rest) = types.split_once(", ").unwrap_or((types, ""));
     match api::topic(first) {

@@ -25,7 +25,8 @@ fn work(messages, options) {
     let found = if type_of(options.skills) == "string" { skills::load(options.skills) } else { options.skills ?? [] };
     if !found.is_empty() {
         asked.system = [asked.system, skills::catalog(found)].filter(|part| part != ()).join("\n\n");
-        asked.tools += skills::tools(found);
+        let read = |arguments| skills::answer(found, arguments);
+        asked.tools += skills::tools(found).map(|tool| tool + #{ run: read });
     }
 
     let steps = parse_int(options.steps ?? 50);

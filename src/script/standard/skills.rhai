@@ -27,7 +27,7 @@ fn catalog(skills) {
     prompt.render("skills.md", #{ skills: skills })
 }
 
-/// `read_skill` and `read_skill_file`, for `agent::run`.
+/// `read_skill` and `read_skill_file`.
 fn tools(skills) {
     let name = #{ type: "string", "enum": skills.map(|skill| skill.name) };
     [
@@ -35,28 +35,26 @@ fn tools(skills) {
             name: "read_skill",
             description: "Gives a skill's instructions, and lists its files.",
             input_schema: #{ type: "object", properties: #{ name: name }, required: ["name"] },
-            run: |asked| {
-                let skill = named(skills, asked.name);
-                let paths = files(skill);
-                skill.instructions + if paths.is_empty() { "" } else { `${"\n\n"}Files, in ${skill.folder}: ${paths.join(", ")}` }
-            },
         },
         #{
             name: "read_skill_file",
             description: "Reads one of a skill's files.",
             input_schema: #{ type: "object", properties: #{ name: name, path: #{ type: "string" } }, required: ["name", "path"] },
-            run: |asked| {
-                let skill = named(skills, asked.name);
-                let path = regex(`^\./`).replace(asked.path, "");
-                if path !in files(skill) { throw `the skill has no file ${path}`; }
-                fs.read(`${skill.folder}/${path}`)
-            },
         },
     ]
 }
 
-fn named(skills, name) {
-    skills.find(|skill| skill.name == name) ?? throw `there is no skill ${name}`
+/// The result of a call to either, given its arguments.
+fn answer(skills, asked) {
+    let skill = skills.find(|skill| skill.name == asked.name) ?? throw `there is no skill ${asked.name}`;
+    let paths = files(skill);
+    if asked.path == () {
+        let list = if paths.is_empty() { "" } else { "\n\n" + `Files, in ${skill.folder}: ${paths.join(", ")}` };
+        return skill.instructions + list;
+    }
+    let path = regex(`^\./`).replace(asked.path, "");
+    if path !in paths { throw `the skill has no file ${path}`; }
+    fs.read(`${skill.folder}/${path}`)
 }
 
 fn files(skill) {

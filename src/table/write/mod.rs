@@ -22,6 +22,10 @@ pub enum Format {
 }
 
 impl Format {
+    pub fn is_table(self) -> bool {
+        !matches!(self, Self::Json | Self::Jsonl)
+    }
+
     /// The format that a file's extension asks for; JSON Lines if it names none.
     pub fn of_file(path: &Path) -> Result<Self> {
         let extension = path.extension().unwrap_or_default().to_string_lossy();

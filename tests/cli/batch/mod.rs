@@ -73,7 +73,7 @@ pub fn questions(model: &MockModel) -> Vec<String> {
 }
 
 /// Adds a ledger that logs to `ledger.log`.
-fn with_ledger(project: Project) -> Project {
+pub fn with_ledger(project: Project) -> Project {
     let server = ledger(project.path("ledger.log"));
     project.config(json!({ "mcpServers": { "ledger": server } }))
 }
@@ -87,7 +87,7 @@ fn sender() -> Project {
 }
 
 /// The ids that the ledger has been sent, sorted and joined.
-fn sent(project: &Project) -> String {
+pub fn sent(project: &Project) -> String {
     let calls = logged(project.path("ledger.log"));
     let sends = calls.iter().filter(|call| call["tool"] == "send");
     let mut ids = Vec::from_iter(sends.map(|call| call["arguments"]["id"].as_str().unwrap()));

@@ -11,7 +11,9 @@ const SENDS_ALL: &str = r#"let ids = input.map(|record| record.input.id).join();
 fn it_runs_once_every_row_is_done_and_never_repeats_its_write() {
     let project = sender().file("all.rhai", SENDS_ALL);
     let start = |more: &[&str]| project.run(&batch("rows.csv", &[&FLAGS[..], more].concat()));
-    start(&["--limit", "2"]).prints("").stderr_has("--reduce has not run");
+    start(&["--limit", "2"])
+        .prints("")
+        .stderr_has("--reduce has not run");
     start(&[]).prints("abc\n");
     super::assert_no_warning(start(&[]).prints("abc\n"));
     assert_eq!(sent(&project), "abcz(abc)");
@@ -20,26 +22,43 @@ fn it_runs_once_every_row_is_done_and_never_repeats_its_write() {
     start(&[]).exits(3).stderr_has("is new");
     project.run(&["resume", "--repeat-writes"]).prints("abcd\n");
     assert_eq!(sent(&project), "abcdz(abc)z(abcd)");
-    project.run(&batch("rows.csv", &FLAGS[2..])).exits(2).stderr_has("--output");
+    project
+        .run(&batch("rows.csv", &FLAGS[2..]))
+        .exits(2)
+        .stderr_has("--output");
 }
 
 #[test]
 fn it_can_be_answered_and_is_remembered_after_pruning() {
     let project = sender().file("main.rhai", "1");
-    project.write("all.rhai", r#"mcp.call("send", #{ id: user.ask("Who?") }); input.len()"#);
+    project.write(
+        "all.rhai",
+        r#"mcp.call("send", #{ id: user.ask("Who?") }); input.len()"#,
+    );
     project.run(&batch("rows.csv", &FLAGS)).exits(3);
     project.run(&["resume", "--answer", "me"]).prints("3\n");
     project.run(&["runs", "--prune", "0"]).exits(0);
-    project.run(&batch("rows.csv", &FLAGS)).exits(3).stderr_has("pruned");
+    project
+        .run(&batch("rows.csv", &FLAGS))
+        .exits(3)
+        .stderr_has("pruned");
     assert_eq!(sent(&project), "me");
 }
 
 #[test]
 fn columns_are_put_in_order_and_none_is_dropped() {
     let project = Project::script("#{ title: 1, body: 2, id: 3 }").file("rows.csv", "n\n7\n");
-    let ran = project.run(&batch("rows.csv", &["--output-format", "csv", "--columns", "title,nope,id"]));
-    assert_eq!(Vec::from_iter(ran.exits(0).stdout.lines()), ["title,id,n,body,error", "1,3,7,2,"]);
+    let ran = project.run(&batch(
+        "rows.csv",
+        &["--output-format", "csv", "--columns", "title,nope,id"],
+    ));
+    assert_eq!(
+        Vec::from_iter(ran.exits(0).stdout.lines()),
+        ["title,id,n,body,error", "1,3,7,2,"]
+    );
     let ran = project.run(&batch("rows.csv", &["-o", "out.csv", "--columns", "nope"]));
     ran.stderr_has("the output has no column `nope`");
-    project.run(&batch("rows.csv", &["--columns", "id"])).exits(2);
+    project
+        .run(&batch("rows.csv", &["--columns", "id"]))
+        .exits(2);
 }

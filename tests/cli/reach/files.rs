@@ -24,16 +24,38 @@ fn files_are_read_listed_and_written() {
          fs.exists("a/b"), fs.exists("a/c"), fs.attach("a/photo").mime_type, fs.read("out/c/log")]"#;
     assert_eq!(
         run(&project, script, &["write=out"]).json(),
-        json!(["é\r\n", ["a/b", "a/one.md", "a/photo"], ["a/b/two.txt", "a/one.md"], [], true, false, "image/png", "12"])
+        json!([
+            "é\r\n",
+            ["a/b", "a/one.md", "a/photo"],
+            ["a/b/two.txt", "a/one.md"],
+            [],
+            true,
+            false,
+            "image/png",
+            "12"
+        ])
     );
-    let mode = project.path("out/run.sh").metadata().unwrap().permissions().mode();
-    assert_eq!((project.read("out/run.sh"), mode & 0o777), ("new".into(), 0o750));
+    let mode = project
+        .path("out/run.sh")
+        .metadata()
+        .unwrap()
+        .permissions()
+        .mode();
+    assert_eq!(
+        (project.read("out/run.sh"), mode & 0o777),
+        ("new".into(), 0o750)
+    );
 }
 
 #[test]
 fn what_cannot_be_read_is_refused_with_the_cause() {
-    let project = Project::new().file("latin", b"caf\xe9").file("folder/a", "");
-    std::fs::File::create(project.path("huge")).unwrap().set_len(1 << 30).unwrap();
+    let project = Project::new()
+        .file("latin", b"caf\xe9")
+        .file("folder/a", "");
+    std::fs::File::create(project.path("huge"))
+        .unwrap()
+        .set_len(1 << 30)
+        .unwrap();
     project.shell("mkfifo pipe").exits(0);
     for (path, cause) in [
         ("latin", "file: latin is not UTF-8 text"),
@@ -42,7 +64,9 @@ fn what_cannot_be_read_is_refused_with_the_cause() {
         ("absent", "file: cannot read absent: No such file"),
         ("huge", "limit: huge is over the limit of 32 MiB"),
     ] {
-        let script = format!(r#"try {{ fs.read("{path}") }} catch (e) {{ return `${{e.kind}}: ${{e.message}}` }}"#);
+        let script = format!(
+            r#"try {{ fs.read("{path}") }} catch (e) {{ return `${{e.kind}}: ${{e.message}}` }}"#
+        );
         run(&project, &script, &[]).exits(0).stdout_has(cause);
     }
 }
@@ -54,8 +78,15 @@ fn a_finished_row_runs_again_only_if_someone_else_changed_its_file() {
         fs.write("log", log + input);
         try { return llm.chat(fs.read(input)).content; } catch { return "missing"; }"#;
     let project = Project::script(script).model(&model);
-    let project = project.file("rows.txt", "a\nb\nc\n").file("a", "one").file("b", "two");
-    let start = || project.run(&batch("rows.txt", &["-j", "1", "--allow", "write=log"])).exits(0);
+    let project = project
+        .file("rows.txt", "a\nb\nc\n")
+        .file("a", "one")
+        .file("b", "two");
+    let start = || {
+        project
+            .run(&batch("rows.txt", &["-j", "1", "--allow", "write=log"]))
+            .exits(0)
+    };
     assert_eq!(values(&start().stdout), json!(["ONE", "TWO", "missing"]));
     start().stderr_has("reused 3 rows");
 
@@ -69,11 +100,14 @@ fn a_finished_row_runs_again_only_if_someone_else_changed_its_file() {
 
 #[test]
 fn a_resumed_run_halts_before_it_overwrites_what_has_changed() {
-    let script = r#"let text = fs.read("notes"); user.confirm("Go on?"); fs.write("notes", text + "!");"#;
+    let script =
+        r#"let text = fs.read("notes"); user.confirm("Go on?"); fs.write("notes", text + "!");"#;
     let project = Project::new().file("notes", "first");
     run(&project, script, &["write=notes"]).exits(3);
     project.write("notes", "my own edit");
-    let resumed = project.run(&["resume", "--answer", "yes", "--yes"]).exits(3);
+    let resumed = project
+        .run(&["resume", "--answer", "yes", "--yes"])
+        .exits(3);
     resumed.stderr_has("notes has changed since this run read it");
     project.run(&["resume"]).exits(3);
     assert_eq!(project.read("notes"), "my own edit");
@@ -93,7 +127,9 @@ fn what_its_own_program_changed_is_no_conflict() {
 
 #[test]
 fn after_any_edit_the_file_holds_what_the_script_now_writes() {
-    let script = |title| format!(r#"fs.read("out"); fs.write("out", "{title}:"); fs.append("out", "line");"#);
+    let script = |title| {
+        format!(r#"fs.read("out"); fs.write("out", "{title}:"); fs.append("out", "line");"#)
+    };
     let project = Project::new().file("out", "");
     run(&project, &script("A"), &["write=out"]).exits(0);
     for title in ["A", "B", "A", "A"] {

@@ -32,11 +32,17 @@ impl Job {
             }
         });
         let project = Project::new().with_bundled_scripts().model(&model);
-        Self { project, model, is_held }
+        Self {
+            project,
+            model,
+            is_held,
+        }
     }
 
     fn kill_and_resume(&self, command: &str, resume: &str) -> Ran {
-        let mut running = self.project.spawn_shell(&format!("exec {command}"));
+        let mut running = self
+            .project
+            .spawn_shell(&format!("exec < /dev/null; exec {command}"));
         wait_until("the model holds a request", || {
             assert!(!running.has_exited(), "{}", running.stderr());
             self.is_held.load(Ordering::SeqCst)
@@ -59,7 +65,13 @@ fn command(index: usize) -> String {
 
 #[test]
 fn each_is_under_fifty_lines() {
-    for name in ["release_notes", "fix_tests", "research", "extract_letters", "report_letters"] {
+    for name in [
+        "release_notes",
+        "fix_tests",
+        "research",
+        "extract_letters",
+        "report_letters",
+    ] {
         let script = std::fs::read_to_string(repository(&format!("scripts/{name}.rhai"))).unwrap();
         assert!(script.lines().count() < 50, "{name}");
     }
@@ -67,27 +79,59 @@ fn each_is_under_fifty_lines() {
 
 #[test]
 fn release_notes_cover_each_commit_once() {
-    let job = Job::new("Mend the roof", |request| text(&question(request).lines().next().unwrap().to_uppercase()));
+    let job = Job::new("Mend the roof", |request| {
+        text(&question(request).lines().next().unwrap().to_uppercase())
+    });
     let (site, project) = (site(), &job.project);
-    let commit = |subject| format!("git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m '{subject}'");
+    let commit = |subject| {
+        format!(
+            "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m '{subject}'"
+        )
+    };
     project.write(".env", "WEBHOOK_TOKEN=t0ken-of-the-hook");
-    project.shell(&format!("git init -q; {}; {}", commit("Build a house"), commit("Mend the roof"))).exits(0);
+    project
+        .shell(&format!(
+            "git init -q; {}; {}",
+            commit("Build a house"),
+            commit("Mend the roof")
+        ))
+        .exits(0);
     let nightly = site.stand_in(&command(0));
     job.kill_and_resume(&nightly, "mcp-run resume");
     project.shell(&nightly).prints("No new commits.\n");
-    project.shell(&format!("{}; {nightly}", commit("Paint it"))).exits(0);
+    project
+        .shell(&format!("{}; {nightly}", commit("Paint it")))
+        .exits(0);
 
     let posts = site.received();
-    let notes = posts.iter().map(|post| post.body["text"].as_str().unwrap().split_once("\n\n").unwrap().1);
-    assert_eq!(Vec::from_iter(notes), ["- BUILD A HOUSE\n- MEND THE ROOF\n", "- PAINT IT\n"]);
-    assert_eq!(posts[0].headers["authorization"], "Bearer t0ken-of-the-hook");
-    project.shell("grep -q PAINT release-notes/*.md; ! grep -r t0ken home release-notes").exits(0);
+    let notes = posts.iter().map(|post| {
+        post.body["text"]
+            .as_str()
+            .unwrap()
+            .split_once("\n\n")
+            .unwrap()
+            .1
+    });
+    assert_eq!(
+        Vec::from_iter(notes),
+        ["- BUILD A HOUSE\n- MEND THE ROOF\n", "- PAINT IT\n"]
+    );
+    assert_eq!(
+        posts[0].headers["authorization"],
+        "Bearer t0ken-of-the-hook"
+    );
+    project
+        .shell("grep -q PAINT release-notes/*.md; ! grep -r t0ken home release-notes")
+        .exits(0);
 }
 
 #[test]
 fn the_fix_loop_edits_with_approval_until_the_tests_pass() {
     let job = Job::new("Saved.", |request| match said(request, "tool").len() {
-        0 => call("fs_edit", json!({ "path": "src/sums.py", "old_text": "a - b", "new_text": "a + b" })),
+        0 => call(
+            "fs_edit",
+            json!({ "path": "src/sums.py", "old_text": "a - b", "new_text": "a + b" }),
+        ),
         _ => text("Fixed."),
     });
     let project = &job.project;
@@ -96,7 +140,10 @@ fn the_fix_loop_edits_with_approval_until_the_tests_pass() {
     let test = "import sys\nsys.dont_write_bytecode = True\nfrom src.sums import add\nassert add(1, 2) == 3\n\
                 import unittest\nclass T(unittest.TestCase):\n    def test(self): pass\n";
     project.write("test_sums.py", test);
-    project.shell(&command(1)).exits(3).stderr_has("requires confirmation");
+    project
+        .shell(&command(1))
+        .exits(3)
+        .stderr_has("requires confirmation");
     let ran = job.kill_and_resume("mcp-run resume --answer yes", "mcp-run resume");
     assert_eq!(ran.stdout, "The tests pass. Rounds of edits: 1.\n");
     assert_eq!((job.model.requests().len(), job.repeated()), (3, 1));
@@ -111,16 +158,32 @@ fn research_finds_by_meaning_and_cites() {
         }
         let (told, asked) = (said(request, "tool"), said(request, "user").remove(0));
         match (request.get("tools"), told.len()) {
-            _ if request.get("response_format").is_some() => text(r#"{"questions": ["lease", "refund"]}"#),
-            (None, _) => text(&serde_json::from_str::<Value>(&asked).unwrap()["findings"].to_string().replace(['"', ','], " ")),
+            _ if request.get("response_format").is_some() => {
+                text(r#"{"questions": ["lease", "refund"]}"#)
+            }
+            (None, _) => text(
+                &serde_json::from_str::<Value>(&asked).unwrap()["findings"]
+                    .to_string()
+                    .replace(['"', ','], " "),
+            ),
             (_, 0) => call("read_skill", json!({ "name": "citing" })),
             (_, 1) => call("search", json!({ "query": asked })),
-            _ => text(&format!("[[{}]]", serde_json::from_str::<Value>(&told[1]).unwrap()[0]["path"].as_str().unwrap())),
+            _ => text(&format!(
+                "[[{}]]",
+                serde_json::from_str::<Value>(&told[1]).unwrap()[0]["path"]
+                    .as_str()
+                    .unwrap()
+            )),
         }
     });
     let project = &job.project;
     project.write("mcp.json", json!({ "embedding_model": "e" }).to_string());
-    (0..200).for_each(|n| project.write(&format!("archive/{n}.md"), format!("Minutes of meeting {n}")));
+    (0..200).for_each(|n| {
+        project.write(
+            &format!("archive/{n}.md"),
+            format!("Minutes of meeting {n}"),
+        )
+    });
     project.write("archive/17.md", "The tenancy ends in May.");
     project.write("archive/150.md", "You get your money back.");
     let ran = job.kill_and_resume(&command(2), "mcp-run resume");
@@ -132,7 +195,11 @@ fn research_finds_by_meaning_and_cites() {
 fn letters_become_a_spreadsheet_and_a_report() {
     let job = Job::new("short report", |request| {
         let is_scan = request.to_string().contains("image_url");
-        let (day, amount) = if is_scan { ("2026-01-05", 0.25) } else { ("2026-02-01", 1200.5) };
+        let (day, amount) = if is_scan {
+            ("2026-01-05", 0.25)
+        } else {
+            ("2026-02-01", 1200.5)
+        };
         let letter = json!({ "sender": "Gas", "address": "1 Main St", "date": day, "amount": amount, "currency": "EUR" });
         match request.get("response_format") {
             Some(_) => text(&letter.to_string()),
@@ -143,7 +210,8 @@ fn letters_become_a_spreadsheet_and_a_report() {
     project.write("letters/a.txt", "Dear customer");
     project.write("letters/b.png", crate::terminal::PNG);
     let report = "2 letters. In all: 1,200.75 EUR\n\nPay up.\n";
-    job.kill_and_resume(&command(3), "mcp-run resume").prints(report);
+    job.kill_and_resume(&command(3), "mcp-run resume")
+        .prints(report);
     project.shell(&command(3)).prints(report);
     assert_eq!((job.model.requests().len(), job.repeated()), (4, 1));
     assert_eq!(

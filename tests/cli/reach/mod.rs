@@ -28,5 +28,7 @@ pub fn site() -> MockModel {
 fn run(project: &Project, source: &str, grants: &[&str]) -> Ran {
     project.write("main.rhai", source);
     let flags = grants.iter().flat_map(|grant| ["--allow", grant]);
-    project.run(&Vec::from_iter(["main.rhai", "--json"].into_iter().chain(flags)))
+    project.run(&Vec::from_iter(
+        ["main.rhai", "--json"].into_iter().chain(flags),
+    ))
 }

@@ -17,25 +17,39 @@ fn wait_for_the_childs_end(project: &Project) {
 
 #[test]
 fn a_program_gets_its_arguments_as_they_are_and_none_of_our_keys() {
-    let project = Project::new().file("in/a", "").env("OPENAI_API_KEY", "sk").env("TEAM", "blue");
-    let project = project.env("COPY", "a-s3cret-value").env("GROQ_API_KEY", "a-s3cret-value");
+    let project = Project::new()
+        .file("in/a", "")
+        .env("OPENAI_API_KEY", "sk")
+        .env("TEAM", "blue");
+    let project = project
+        .env("COPY", "a-s3cret-value")
+        .env("GROQ_API_KEY", "a-s3cret-value");
     let script = r#"let shell = `cat; ls; echo "$1 [$OPENAI_API_KEY$COPY] $TEAM $N"; echo oh >&2; exit 3`;
         process.run(["sh", "-c", shell, "sh", "$(id); *"], #{ stdin: "hi ", cwd: "in", env: #{ N: 1 } })"#;
     assert_eq!(
         run(&project, script, &["run=sh"]).json(),
         json!({ "code": 3, "stdout": "hi a\n$(id); * [] blue 1\n", "stderr": "oh\n" })
     );
-    run(&project, r#"process.run(["absent"])"#, &["run=absent"]).exits(1).stderr_has("there is no program");
-    run(&project, r#"process.run(["yes"])"#, &["run=yes"]).exits(1).stderr_has("limit of 16 MiB");
+    run(&project, r#"process.run(["absent"])"#, &["run=absent"])
+        .exits(1)
+        .stderr_has("there is no program");
+    run(&project, r#"process.run(["yes"])"#, &["run=yes"])
+        .exits(1)
+        .stderr_has("limit of 16 MiB");
 }
 
 #[test]
 fn a_time_out_stops_it_with_its_children_and_it_is_not_run_again() {
     let project = Project::new();
     let script = format!("process.run({LEAVES_A_CHILD}, #{{ timeout: 2 }})");
-    run(&project, &script, &["run=sh"]).exits(1).stderr_has("took more than 2s");
+    run(&project, &script, &["run=sh"])
+        .exits(1)
+        .stderr_has("took more than 2s");
     wait_for_the_childs_end(&project);
-    project.run(&["resume"]).exits(1).stderr_has("a write is not sent twice");
+    project
+        .run(&["resume"])
+        .exits(1)
+        .stderr_has("a write is not sent twice");
 }
 
 #[test]
@@ -43,11 +57,15 @@ fn a_signal_stops_it_with_its_children_and_leaves_it_in_doubt() {
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let project = Project::script(&format!("process.run({LEAVES_A_CHILD}).stdout"));
         let mut running = project.spawn(&["main.rhai", "--allow", "run=sh"]);
-        wait_until("it has started its child", || project.path("child").exists());
+        wait_until("it has started its child", || {
+            project.path("child").exists()
+        });
         running.signal(signal);
         running.wait();
         wait_for_the_childs_end(&project);
         project.run(&["resume"]).exits(3).stderr_has("in doubt");
-        project.run(&["resume", "--answer", "it ran"]).prints("it ran\n");
+        project
+            .run(&["resume", "--answer", "it ran"])
+            .prints("it ran\n");
     }
 }

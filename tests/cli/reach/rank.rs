@@ -10,7 +10,8 @@ use crate::support::model::{Answer, MockModel, body};
 /// A text's vector says whether it is about a house or about money, in any of a few words.
 pub fn meanings(request: &Value) -> Answer {
     let item = |text: &Value| {
-        let has = |words: &[&str]| u8::from(words.iter().any(|it| text.as_str().unwrap().contains(it)));
+        let has =
+            |words: &[&str]| u8::from(words.iter().any(|it| text.as_str().unwrap().contains(it)));
         json!({ "embedding": [has(&["lease", "tenancy"]), has(&["refund", "money back"]), 0.1] })
     };
     let data = Value::from_iter(request["input"].as_array().unwrap().iter().map(item));
@@ -18,7 +19,10 @@ pub fn meanings(request: &Value) -> Answer {
 }
 
 pub fn embedded(model: &MockModel) -> Vec<Value> {
-    let inputs = model.requests().into_iter().filter_map(|it| it["input"].as_array().cloned());
+    let inputs = model
+        .requests()
+        .into_iter()
+        .filter_map(|it| it["input"].as_array().cloned());
     inputs.flatten().collect()
 }
 
@@ -32,13 +36,20 @@ fn with_no_model_it_goes_by_words() {
 fn with_a_model_it_goes_by_meaning_and_no_text_is_embedded_twice() {
     let model = MockModel::with(meanings);
     let script = r#"rank(input, ["hours", "", "your money back", "the tenancy", "hours"], #{ count: 1 })[0].index"#;
-    let project = Project::script(script).config(json!({ "embedding_model": "e" })).model(&model);
+    let project = Project::script(script)
+        .config(json!({ "embedding_model": "e" }))
+        .model(&model);
     let project = project.file("rows.txt", "refund\nlease\n");
     let rows = |flags| values(&project.run(&batch("rows.txt", flags)).exits(0).stdout);
-    assert_eq!([rows(&[]), rows(&["--fresh"])], [json!([2, 3]), json!([2, 3])]);
+    assert_eq!(
+        [rows(&[]), rows(&["--fresh"])],
+        [json!([2, 3]), json!([2, 3])]
+    );
     assert_eq!(embedded(&model).len(), 5);
 
-    project.run(&["main.rhai", "lease", "--record", "rank.json"]).prints("3\n");
+    project
+        .run(&["main.rhai", "lease", "--record", "rank.json"])
+        .prints("3\n");
     project.run(&["runs", "--prune", "0"]).exits(0);
     project.run(&["test", "rank.json"]).exits(0);
     assert_eq!(embedded(&model).len(), 5);

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{failure_of, value_in, value_of, with_ledger};
+use crate::support::Project;
 
 #[test]
 fn trim_and_replace_give_a_string_and_as_statements_change_it() {
@@ -111,4 +112,18 @@ fn the_guarded_functions_do_what_rhais_do() {
         "a1"
     ]);
     assert_eq!(value_of(script), expected);
+}
+
+#[test]
+fn a_closure_may_read_the_variable_that_its_chain_only_reads() {
+    let script = r#"let m = #{ a: 1, b: 2, list: [3, 4] };
+        fn places(items) { items.map(|item| items.index_of(item)) }
+        [m.keys()[..2].map(|key| m[key]), `${m.list.filter(|n| n > m.a + 2)}`, places(m.list)]"#;
+    assert_eq!(value_of(script), json!([[1, 2], "[4]", [0, 1]]));
+    // On a copy, this would be lost in silence.
+    let changes = Project::script("let a = [1, 2]; a.retain(|n| n < a.len()); a");
+    changes
+        .run(&["main.rhai"])
+        .exits(1)
+        .stderr_has("give the closure a copy");
 }

@@ -30,11 +30,14 @@ fn the_references_examples_run() {
         None => text("Blue."),
     });
     let site = crate::reach::site();
-    let allow = json!({ "write": "notes", "net": site.address(), "run": "sort", "env": "API_TOKEN" });
+    let allow =
+        json!({ "write": "notes", "net": site.address(), "run": "sort", "env": "API_TOKEN" });
     let servers = json!({ "everything": everything() });
     let config = json!({ "mcpServers": servers, "embedding_model": "small", "allow": allow });
     let project = Project::new().config(config).model(&model);
-    let project = project.file("notes/plan.md", "A plan").env("API_TOKEN", "t0ken-12345");
+    let project = project
+        .file("notes/plan.md", "A plan")
+        .env("API_TOKEN", "t0ken-12345");
     for example in blocks("docs/reference.md", "rhai") {
         project.write("main.rhai", site.stand_in(&example));
         let mut ran = project.run(&["main.rhai", "Ada"]);

@@ -30,13 +30,18 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 pub struct Project {
     folder: TempDir,
+    /// Linked as `user`. A project that held the home folder could read no file unasked.
+    _home: TempDir,
     env: Vec<(String, String)>,
 }
 
 impl Project {
     pub fn new() -> Self {
+        let (folder, home) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        std::os::unix::fs::symlink(&home, folder.path().join("user")).unwrap();
         Self {
-            folder: TempDir::new().unwrap(),
+            folder,
+            _home: home,
             env: Vec::new(),
         }
     }

@@ -101,7 +101,8 @@ fn arguments_are_shown_whole_and_cannot_disguise_the_prompt() {
         sender(json!({ "a\nb": "\x1b[2K\r\u{202e}\u{200b}\u{e0041}\nRun read?", "long": long }));
     let project = guarded(&model);
     let mut pty = Pty::start(project.command(&[AGENT, "go"]));
-    pty.expect(r#""a\nb":"#).expect(r"│ \u001b[2K\u000d\u202e\u200b\udb40\udc41");
+    pty.expect(r#""a\nb":"#)
+        .expect(r"│ \u001b[2K\u000d\u202e\u200b\udb40\udc41");
     pty.expect("│ Run read?");
     pty.expect(&long).expect("\n  Run send?");
 }
@@ -183,7 +184,10 @@ fn an_edit_is_shown_as_a_diff_and_a_no_carries_its_reason() {
     let model = sender(json!({ "body": "Dear all,\nhello.", "edits": [edit] }));
     let project = guarded(&model);
     let mut pty = Pty::start(project.command(&[AGENT, "Go"]));
-    pty.expect("│ Dear all,").expect("│ hello.").expect("-old").expect("+new");
+    pty.expect("│ Dear all,")
+        .expect("│ hello.")
+        .expect("-old")
+        .expect("+new");
     pty.expect(CHOICES).send("n Ask Finance first\r");
     assert_eq!(pty.expect("Finished").wait(), Some(0));
     assert!(said(&model.requests()[1], "tool")[0].ends_with("and said: Ask Finance first"));

@@ -88,7 +88,7 @@ fn notes_are_found_in_chinese() {
 #[test]
 fn retry_compact_and_sessions() {
     let model = MockModel::replies([
-        call("add", json!({ "a": 1, "b": 2 })),
+        call("read", json!({})),
         http_error(400, "{}"),
         text("Three."),
         text("Drei."),
@@ -98,13 +98,37 @@ fn retry_compact_and_sessions() {
     let project = agent(&model);
     let lines = "1 + 2?\n/retry\n/retry\n/compact\nSure?\n/sessions\n";
     let ran = project.pipe(lines, &[AGENT, "--chat", "--session", "sums"]);
-    assert_eq!(ran.stdout, "Three.\nDrei.\nCompacted 2 messages into a summary.\nYes.\n", "{ran}");
+    assert_eq!(
+        ran.stdout, "Three.\nDrei.\nCompacted 2 messages into a summary.\nYes.\n",
+        "{ran}"
+    );
     ran.stderr_has("sums  ");
     let requests = model.requests();
     assert_eq!((&requests[2], &requests[3]), (&requests[1], &requests[0]));
-    assert_eq!(said(&requests[5], "user"), ["Summary of the conversation so far:\nThey added.", "Sure?"]);
-    assert_eq!(project.run(&["runs", "--sessions", "--json"]).json()[0]["turns"], 4);
+    assert_eq!(
+        said(&requests[5], "user"),
+        ["Summary of the conversation so far:\nThey added.", "Sure?"]
+    );
+    assert_eq!(
+        project.run(&["runs", "--sessions", "--json"]).json()[0]["turns"],
+        4
+    );
 
     let mut pty = Pty::start(project.command(&[AGENT, "--continue"]));
-    assert_eq!(pty.expect("you: Sure?").expect("Yes.").say("quit").wait(), Some(0));
+    assert_eq!(
+        pty.expect("you: Sure?").expect("Yes.").say("quit").wait(),
+        Some(0)
+    );
+}
+
+#[test]
+fn a_first_turn_that_is_resumed_leaves_its_state() {
+    let project = Project::script(&format!(
+        r#"if input == "a" {{ user.ask("Sure?"); }} {JOINER}"#
+    ));
+    project.run(&["main.rhai", "--session", "s", "a"]).exits(3);
+    project.run(&["resume", "--answer", "yes"]).prints("a\n");
+    project
+        .run(&["main.rhai", "--session", "s", "b"])
+        .prints("ab\n");
 }

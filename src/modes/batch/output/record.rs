@@ -57,7 +57,7 @@ impl RowError {
             kind: error.kind,
             message: crate::data::secret::redact(&error.message).into_owned(),
             line: Some(line),
-            run: run.filter(|_| error.kind == Kind::Halted),
+            run: run.filter(|_| error.kind == Kind::Halted && !error.is_planned_write()),
         }
     }
 

@@ -16,6 +16,7 @@ enum Place {
     Stdout,
     /// Such as /dev/null or a named pipe, which must not be replaced.
     Device(PathBuf),
+    Nowhere,
     /// With links resolved.
     File(PathBuf),
 }
@@ -69,7 +70,7 @@ impl Target {
     /// The absolute path, or `-` for stdout.
     pub fn identity(&self) -> String {
         match &self.place {
-            Place::Stdout => "-".to_owned(),
+            Place::Stdout | Place::Nowhere => "-".to_owned(),
             Place::Device(path) | Place::File(path) => path.to_string_lossy().into_owned(),
         }
     }
@@ -85,7 +86,7 @@ impl Target {
             Place::Stdout => Path::new("/dev/stdout")
                 .canonicalize()
                 .is_ok_and(|to| to == *input),
-            Place::Device(_) => false,
+            Place::Device(_) | Place::Nowhere => false,
         });
         if same {
             let message = format!("the output would overwrite the input, {}", source.name());
@@ -115,6 +116,15 @@ impl Target {
             .context(Kind::Usage, cannot)
     }
 
+    /// The same, but what is written to it is thrown away.
+    pub fn discarding(self) -> Self {
+        Self {
+            place: Place::Nowhere,
+            format: Format::Jsonl,
+            ..self
+        }
+    }
+
     pub(super) fn open(&self, terminal: &Arc<Terminal>) -> Result<Destination> {
         let opened = match &self.place {
             Place::Stdout if io::stdout().is_terminal() => {
@@ -131,6 +141,7 @@ impl Target {
                 })))
             }
             Place::Stdout => Ok(Destination::Stream(Box::new(BlockingStdout))),
+            Place::Nowhere => Ok(Destination::Stream(Box::new(io::sink()))),
             Place::Device(path) => OpenOptions::new()
                 .write(true)
                 .open(path)

@@ -72,6 +72,7 @@ impl Remote {
             job: self.job,
             again: start.again,
             row: start.row,
+            plan: None,
             inputs: Json::of(&inputs),
         };
         let (journal, history) = store.begin(new).await?;

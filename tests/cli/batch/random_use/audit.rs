@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
+use super::plans::Plans;
 use crate::support::Ran;
 
 /// Each row sends this many writes, known as `ID.1`, `ID.2` and so on.
@@ -27,6 +28,8 @@ pub struct Audit {
     pub has_changed_output: bool,
     /// Rows that were edited with no `--key`, and so may be announced.
     pub edited: HashSet<String>,
+    /// Set if the user always plans.
+    pub plans: Option<Plans>,
 }
 
 pub fn writes_of(id: &str) -> impl Iterator<Item = String> {
@@ -56,6 +59,12 @@ impl Audit {
         self.receipts.contains_key(write)
     }
 
+    pub fn was_deleted(&self, write: &str) -> bool {
+        self.plans
+            .as_ref()
+            .is_some_and(|plans| plans.deleted.contains(write))
+    }
+
     /// `ids` are the input's rows when the command began.
     pub fn check_command(&mut self, args: &[String], ran: &Ran, ids: &[String], log: &[Value]) {
         let has = |flag| args.iter().any(|arg| arg == flag);
@@ -73,6 +82,9 @@ impl Audit {
             let what = call["arguments"]["what"].as_str().unwrap();
             if call["tool"] == "send" {
                 let was_named = self.named.remove(what) && has("--repeat-writes");
+                if let Some(plans) = self.plans.as_ref().filter(|_| !was_named) {
+                    plans.check_arrival(&call["arguments"]);
+                }
                 let is_allowed =
                     was_named || self.announced.remove(what) || !self.has_arrived(what);
                 assert!(
@@ -102,6 +114,9 @@ impl Audit {
             let (id, value) = (record["input"]["id"].as_str().unwrap(), &record["value"]);
             let calls = std::iter::once(id.to_owned()).chain(writes_of(id));
             for (index, call) in calls.enumerate() {
+                if value[index] == "refused" && self.was_deleted(&call) {
+                    continue;
+                }
                 let given = self.receipts.get(&call);
                 let given =
                     given.unwrap_or_else(|| panic!("{record} is done, and {call} never arrived"));

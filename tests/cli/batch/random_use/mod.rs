@@ -1,7 +1,9 @@
 //! A user does all that people do to a batch that writes, at random, and the server's own log is
-//! checked after each command. `SEEDS=0..500` or `SEEDS=17` chooses other seeds.
+//! checked after each command. With every third seed, the user plans before anything is sent.
+//! `SEEDS=0..500` or `SEEDS=17` chooses other seeds.
 
 mod audit;
+mod plans;
 mod user;
 
 use std::panic::catch_unwind;
@@ -12,7 +14,7 @@ const STEPS: usize = 9;
 
 #[test]
 fn no_write_goes_twice_unannounced_no_row_is_lost_and_no_result_changes() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..6".into());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..9".into());
     let number = |text: &str| text.parse::<u64>().expect("SEEDS is N or N..M");
     let seeds = match seeds.split_once("..") {
         Some((first, end)) => number(first)..number(end),

@@ -20,7 +20,12 @@ const PASSWORDS: [&str; 3] = ["postgres", "rotated-pa55word", "another-pa55word"
 const SCRIPT: &str = r#"
     fn send(row, write) {
         let text = `GREETING ${row.text}`;
-        mcp.call("send", #{ what: `${row.id}.${write}`, text: text, receipt: true }).data.receipt
+        try {
+            return mcp.call("send", #{ what: `${row.id}.${write}`, text: text, receipt: true }).data.receipt;
+        } catch (error) {
+            if error.kind != "refused" { throw error; }
+        }
+        "refused"
     }
     let row = input;
     let found = mcp.call("read", #{ what: row.id, receipt: true }).data.receipt;
@@ -46,6 +51,8 @@ pub struct User {
     is_named_from_the_start: bool,
     is_keyed_from_the_start: bool,
     has_pruned: bool,
+    /// Does not approve all of a plan.
+    is_picky: bool,
     /// What the last command said.
     said: String,
     /// Makes new names.
@@ -81,10 +88,12 @@ impl User {
             outputs: HashMap::new(),
             flags: Vec::new(),
             has_pruned: false,
+            is_picky: true,
             said: String::new(),
             count: 0,
             history: String::new(),
         };
+        user.audit.plans = (seed % 3 == 2).then(Default::default);
         if user.is_named_from_the_start {
             user.add_flag("--name", "filing");
         }
@@ -115,25 +124,52 @@ impl User {
         }
         let disturbed = self.random.u8(..4) > 0;
         self.run(&args, disturbed);
+        if let Some(apply) = self.apply_command().filter(|_| self.random.u8(..4) > 0) {
+            if self.random.u8(..4) == 0 {
+                self.change_something();
+            }
+            let disturbed = self.random.bool();
+            self.run(&apply, disturbed);
+        }
+    }
+
+    /// For the plan that the last command wrote.
+    fn apply_command(&self) -> Option<Vec<String>> {
+        let (_, rest) = self.said.split_once("and `mcp-run apply ")?;
+        Some(vec!["apply".into(), rest.split_once('`')?.0.into()])
     }
 
     /// Settles what is left, after which every row must have been sent.
     pub fn finish(&mut self) {
+        self.is_picky = false;
         let mut args = self.batch_command();
-        let is_settled = (0..2 * WRITES + 2).any(|_| {
+        let is_settled = (0..6 * WRITES).any(|_| {
             let ran = self.run(&args, false);
             args = self.batch_command();
-            if ran.code == Some(2) {
+            if let Some(apply) = self.apply_command() {
+                args = apply;
+                return false;
+            } else if ran.code == Some(2) {
                 self.move_output_away();
             } else if !self.said.contains("go on with the rows not done") {
                 return ran.code == Some(0) || (self.has_pruned && self.said.contains("pruned"));
             }
-            args.push("--repeat-writes".into());
+            match self.audit.plans {
+                // What a halt names is sent by `resume`, and what is new is planned.
+                Some(_) if self.said.contains("--repeat-writes") => {
+                    args = vec!["resume".into(), "--repeat-writes".into()]
+                }
+                Some(_) => {}
+                None => args.push("--repeat-writes".into()),
+            }
             false
         });
         assert!(is_settled, "the batch never ends");
         for write in self.rows.iter().flat_map(|[id, ..]| writes_of(id)) {
-            assert!(self.audit.has_arrived(&write), "the write {write} was lost");
+            assert!(
+                self.audit.has_arrived(&write) || self.audit.was_deleted(&write),
+                "the write {write} was lost"
+            );
         }
     }
 
@@ -148,11 +184,22 @@ impl User {
             "-j",
             &jobs,
         ];
-        [&words.map(str::to_owned), &self.flags[..]].concat()
+        let mut args = [&words.map(str::to_owned), &self.flags[..]].concat();
+        if self.audit.plans.is_some() {
+            args.extend(["--plan".into(), self.new_name("plan") + ".jsonl"]);
+        }
+        args
     }
 
     fn run(&mut self, args: &[String], disturbed: bool) -> Ran {
         self.history += &format!("$ mcp-run {}\n", args.join(" "));
+        if let Some(plans) = self.audit.plans.as_mut().filter(|_| args[0] == "apply") {
+            plans.review(
+                &self.project.path(&self.folder).join(&args[1]),
+                self.is_picky,
+                &mut self.random,
+            );
+        }
         let ids = Vec::from_iter(self.rows.iter().map(|[id, ..]| id.clone()));
         let mut command = self.project.command(&[]);
         command
@@ -373,7 +420,11 @@ impl User {
             );
         }
         if !has("--repeat-writes") && !has("--answer") {
-            return words.to_vec();
+            let file = self.new_name("plan") + ".jsonl";
+            return words
+                .iter()
+                .map(|word| word.replace("FILE", &file))
+                .collect();
         }
         let listed = self.run(&["runs".into(), words[1].clone()], false).stdout;
         let why = listed.split_once("Error:").map_or(&*listed, |(_, why)| why);

@@ -21,7 +21,7 @@ prompt.render("{{ 1 }}");
 //  --> main.rhai:3:5
 // 3 | mcp.call(5);
 //   |     ^
-// hint: it is mcp.call(server: string, tool: string, arguments?: map) -> result, or mcp.call(tool: string, arguments?: map) -> result
+// hint: it is mcp.call(server: string, tool: string, arguments?: map, options?: map) -> result, or mcp.call(tool: string, arguments?: map, options?: map) -> result
 // error: `mcp` has no field `list_tools`
 //  --> main.rhai:4:5
 // 4 | mcp.list_tools;
