@@ -19,7 +19,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PRICE = {"input": 2.0, "output": 10.0}
-WORDS = "the a refund invoice export customer is was cannot twice password reconciliation we of".split()
+WORDS = ["the", "a", "refund", "invoice", "customer", "is", "cannot", "twice", "reconciliation", "we", "of"]
 CHAIN = """
 let facts = llm.chat(input.text, #{ system: vars.first }).content;
 let draft = llm.chat(`${input.text} ${facts}`, #{ system: "Draft a reply from these facts." }).content;

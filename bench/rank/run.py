@@ -75,7 +75,7 @@ def main() -> int:
             command = [str(binary), "main.rhai", str(count), "--json", "--quiet"]
             started = time.perf_counter()
             ran = subprocess.run(
-                command, cwd=folder, env={"MCP_RUN_HOME": folder}, input=b"", capture_output=True
+                command, cwd=folder, env={"MCP_RUN_HOME": folder}, input=b"", capture_output=True, check=False
             )
             seconds = time.perf_counter() - started
             if ran.returncode != 0 or json.loads(ran.stdout) != expected[:count]:

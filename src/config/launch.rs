@@ -218,7 +218,7 @@ impl<'a> Launch<'a> {
             url,
             headers,
             legacy_sse,
-            oauth: oauth?,
+            oauth: Box::new(oauth?),
         })
     }
 

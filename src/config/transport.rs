@@ -21,7 +21,7 @@ pub enum Transport {
         headers: Vec<(String, String)>,
         /// `None` tries streamable HTTP, then legacy SSE.
         legacy_sse: Option<bool>,
-        oauth: OAuth,
+        oauth: Box<OAuth>,
     },
 }
 

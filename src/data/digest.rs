@@ -33,8 +33,6 @@ impl Digest {
         Self::of(&canonical)
     }
 
-    /// A hash of this one followed by `more`.
-    #[must_use]
     /// [`Self::of`] all that `bytes` gives.
     pub fn of_stream(bytes: impl std::io::Read) -> std::io::Result<Self> {
         let mut digest = Self::default();
@@ -45,6 +43,8 @@ impl Digest {
         Ok(digest)
     }
 
+    /// A hash of this one followed by `more`.
+    #[must_use]
     pub fn and(self, more: &[u8]) -> Self {
         Self::of(&[&self.0, more].concat())
     }

@@ -75,7 +75,7 @@ impl Opener {
                     oauth,
                 } => {
                     let (name, tasks) = (&self.server.name, &self.shared.tasks);
-                    let remote = Remote::new(name, url, &headers, oauth, tasks)?;
+                    let remote = Remote::new(name, url, &headers, *oauth, tasks)?;
                     Route::Remote(Arc::new(remote), legacy_sse)
                 }
             })

@@ -340,6 +340,7 @@ impl Attempt<'_> {
             .get(&key)
             .is_some_and(|r| r.write.is_some());
         let mut record = Record {
+            approved: false,
             branch: call.request.branch.clone(),
             state: State::Sent,
             write: (is_write || was_sent).then(|| name.as_str().into()),
