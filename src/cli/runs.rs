@@ -188,20 +188,13 @@ fn unfinished_rows(batch: Stopped, rows: &[StoredRun]) -> String {
     });
     let mut text = format!("\n{}", table(["ID", "STATUS", "INPUT", "WHY"], lines));
     let errors = rows.iter().filter_map(|row| row.error.as_ref());
-    // A halt in a store of format 1 or 2 has no list, and names one write.
-    let offers_repeat = |error: &&Error| {
-        error
-            .hint
-            .as_ref()
-            .is_some_and(|it| it.contains("--repeat-writes"))
-    };
-    let writes: usize = errors
-        .filter(offers_repeat)
-        .map(|error| error.named_writes.len().max(1))
-        .sum();
-    if writes > 0 {
+    let hints = errors.filter_map(|error| error.hint.as_ref());
+    let with_writes = hints
+        .filter(|hint| hint.contains("--repeat-writes"))
+        .count();
+    if with_writes > 0 {
         text += &format!(
-            "\n`mcp-run resume {batch} --repeat-writes` sends the writes named above: {writes} in all. \
+            "\n`mcp-run resume {batch} --repeat-writes` sends the writes named above, for {with_writes} of the rows. \
              `mcp-run resume ID` takes --repeat-writes or --answer TEXT for one row.\n"
         );
     }

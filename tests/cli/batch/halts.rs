@@ -34,7 +34,9 @@ fn one_command_lists_the_halts_and_one_settles_them() {
             .exits(3)
             .stderr_has("`mcp-run runs mail`")
             .stderr_has("`mcp-run resume mail --repeat-writes`");
-        let mut listed = project.run(&["runs", "mail"]).stdout_has("3 in all");
+        let mut listed = project
+            .run(&["runs", "mail"])
+            .stdout_has("for 3 of the rows");
         for id in ["a", "b", "c"] {
             listed = listed.stdout_has(&format!(r#"{{"id":"{id}","text":"Hello"}}"#));
         }

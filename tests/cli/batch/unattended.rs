@@ -18,7 +18,7 @@ fn tickets() -> Project {
     let project = with_ledger(Project::new())
         .file("notify.rhai", &blocks(PAGE, "rhai")[0])
         .file("tickets.csv", "id,subject\n1,Locked out\n2,Refund\n");
-    project.shell("mkdir user; ln -s .. user/tickets").exits(0);
+    project.shell("ln -s \"$PWD\" user/tickets").exits(0);
     project
 }
 

@@ -96,7 +96,7 @@ fn the_data_folder_can_be_named_there() {
     let ran = without_home(&project, "mcp-run main.rhai; mcp-run runs");
     ran.exits(0).stdout_has("main.rhai");
     assert!(project.path("state/store.sqlite").exists());
-    assert!(!project.path("user").exists());
+    assert_eq!(project.path("user").read_dir().unwrap().count(), 0);
 }
 
 #[test]

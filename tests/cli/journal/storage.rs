@@ -105,20 +105,22 @@ fn two_hundred_steps_take_about_three_times_what_was_said() {
     let steps = Vec::from_iter((0..200).map(|_| call("read", json!({ "text": words() }))));
     let model = MockModel::replies(steps.into_iter().chain([text("done")]));
     let project = project(script, &model);
+    let size = || -> u64 {
+        let files = fs::read_dir(project.path("home")).unwrap();
+        let files = files.map(|file| file.unwrap().metadata().unwrap());
+        files
+            .filter(|file| file.is_file())
+            .map(|file| file.len())
+            .sum()
+    };
+    project.write("nothing.rhai", "1");
+    project.run(&["nothing.rhai"]).exits(0);
+    let empty = size();
     project.run(&["main.rhai", "--quiet"]).exits(0);
 
     let said = model.requests()[200]["messages"].to_string().len() as u64;
-    let files = fs::read_dir(project.path("home"))
-        .unwrap()
-        .map(|file| file.unwrap().metadata().unwrap());
-    let stored: u64 = files
-        .filter(|file| file.is_file())
-        .map(|file| file.len())
-        .sum();
-    assert!(
-        stored < said * 13 / 4,
-        "{stored} bytes stored for {said} said"
-    );
+    let stored = size() - empty;
+    assert!(stored < said * 3, "{stored} bytes stored for {said} said");
 }
 
 #[test]
