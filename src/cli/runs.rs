@@ -176,6 +176,7 @@ fn unfinished_rows(batch: Stopped, rows: &[StoredRun]) -> String {
     }
     let why = |error: &Error| match error.kind {
         Kind::Halted | Kind::Tool => excerpt(&error.message, usize::MAX),
+        _ if !error.named_writes.is_empty() => excerpt(&error.message, usize::MAX),
         _ => excerpt(&error.message, 200),
     };
     let lines = rows.iter().map(|row| {
@@ -188,9 +189,9 @@ fn unfinished_rows(batch: Stopped, rows: &[StoredRun]) -> String {
     });
     let mut text = format!("\n{}", table(["ID", "STATUS", "INPUT", "WHY"], lines));
     let errors = rows.iter().filter_map(|row| row.error.as_ref());
-    let hints = errors.filter_map(|error| error.hint.as_ref());
-    let with_writes = hints
-        .filter(|hint| hint.contains("--repeat-writes"))
+    let offers = |text: &str| text.contains("--repeat-writes");
+    let with_writes = errors
+        .filter(|error| offers(&error.message) || error.hint.as_deref().is_some_and(offers))
         .count();
     if with_writes > 0 {
         text += &format!(

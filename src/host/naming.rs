@@ -33,13 +33,11 @@ pub(super) fn name_writes(
     mut writes: BTreeMap<Digest, Unsettled>,
     failures: &[Digest],
 ) {
-    let mut in_message = std::mem::take(&mut error.named_writes);
+    let in_message = std::mem::take(&mut error.named_writes);
     if in_message.is_empty() {
         writes.retain(|key, write| {
             !error.stops_run() && write.standing == Standing::Failed && failures.contains(key)
         });
-        // The failure of a single write is what the error itself reports.
-        in_message.extend(writes.keys().filter(|_| writes.len() == 1));
     }
     error.named_writes = writes.keys().copied().collect();
     writes.retain(|key, _| !in_message.contains(key));

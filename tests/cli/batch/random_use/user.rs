@@ -421,6 +421,10 @@ impl User {
         }
         if !has("--repeat-writes") && !has("--answer") {
             let file = self.new_name("plan") + ".jsonl";
+            // A batch that is done is no longer held to its plans.
+            if has("--fresh") && !has("--plan") && self.audit.plans.is_some() {
+                return [words, &["--plan".into(), file]].concat();
+            }
             return words
                 .iter()
                 .map(|word| word.replace("FILE", &file))
