@@ -56,7 +56,7 @@ fn one_command_lists_the_halts_and_one_settles_them() {
 fn a_write_that_failed_is_named_before_it_can_be_sent_again() {
     let project = sender().file("ledger.log.fault", "error 2");
     project.run(&batch("rows.csv", &["-j", "1"])).exits(1);
-    let named = r#"--repeat-writes sends them again: ledger.send {"id":"b""#;
+    let named = r#"--repeat-writes sends them again:   ledger.send {"id":"b""#;
     project.run(&["runs", "batch-1"]).stdout_has(named);
     project.run(&["resume", "--repeat-writes"]).exits(0);
     assert_eq!(sent(&project), "abbc");
