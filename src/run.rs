@@ -15,6 +15,7 @@ use crate::data::ui::Event;
 use crate::host::{Branch, Host, Planning, Setup, Steering, Tally};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
+use crate::store::batches::Place;
 use crate::store::{Entry, JobId, Lock, NewRun, Origin, RunId, RunInputs, WhichJob};
 
 /// Runs that belong together, such as a chat's turns or a batch's rows.
@@ -47,8 +48,7 @@ pub struct Start {
     pub again: Option<RunId>,
     /// In a batch: what goes into `runs.row_key` and `runs.version`.
     pub row: Option<(Digest, Digest)>,
-    /// Its row's number in a plan. A single run's is 1.
-    pub number: Option<u64>,
+    pub place: Option<Place>,
     pub steering: Steering,
 }
 
@@ -93,10 +93,15 @@ impl Job {
             WhichJob::Named(kind, name.into())
         });
         let origin = origin(host, script);
-        if kind == JobKind::Batch {
-            return Self::hold(host, which, Some(json_of(&origin)), None, "this batch").await;
+        match kind {
+            JobKind::Batch => {
+                Self::hold(host, which, Some(json_of(&origin)), None, "this batch").await
+            }
+            JobKind::Eval => {
+                Self::hold(host, which, Some(json_of(&origin)), None, "this eval").await
+            }
+            _ => Self::hold(host, which, None, Some(origin), "this chat").await,
         }
-        Self::hold(host, which, None, Some(origin), "this chat").await
     }
 
     /// Takes up the job of a run that stopped. `origin` is the run's own, if it has one.
@@ -222,12 +227,13 @@ impl Job {
             true => Some(self.host.store.past(start.again, self.typical).await?),
             false => None,
         };
-        let number = start.number.unwrap_or(1).cast_signed();
+        let number = start.place.map_or(1, |place| place.number).cast_signed();
         let begun = self.if_stored(async {
             let new = NewRun {
                 job: self.id,
                 again: start.again,
                 row: start.row,
+                place: start.place,
                 plan: self.host.settings.plan.map(|plan| (plan, number)),
                 inputs: Json::of(&inputs),
             };

@@ -1,11 +1,11 @@
 //! `mcp-run batch`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Command;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
-use crate::modes::batch::{self, Configuration, Options, Resume, Setting};
+use crate::modes::batch::{self, Common, Configuration, Options, Resume, Setting};
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -35,23 +35,30 @@ pub async fn start(args: Args, command: &Command, resume: Option<Resume>) -> Res
     if flags.plan.is_some() && flags.plan == args.options.output {
         return Err(Error::new(Kind::Usage, "--plan and -o name the same file"));
     }
-    let script = command.load(&args.script)?;
-    let config = command.config()?;
-    let setting = Setting {
+    let mut setting = setting(&args.script, &args.options.common, command, resume)?;
+    let reduce = args.options.reduce.as_ref().map(|path| command.load(path));
+    setting.reduce = reduce.transpose()?;
+    batch::run(args.options, setting).await
+}
+
+pub fn setting(
+    script: &Path,
+    common: &Common,
+    command: &Command,
+    resume: Option<Resume>,
+) -> Result<Setting> {
+    let (flags, script, config) = (&command.flags, command.load(script)?, command.config()?);
+    Ok(Setting {
         script,
-        reduce: args
-            .options
-            .reduce
-            .as_ref()
-            .map(|path| command.load(path))
-            .transpose()?,
+        reduce: None,
         configuration: Configuration::of(&config),
         host: command.host_on(config, command.store()?)?,
         terminal: command.terminal.clone(),
-        fresh: flags.fresh,
+        fresh: flags.fresh && common.rows.is_empty(),
+        fresh_rows: flags.fresh && !common.rows.is_empty(),
         journaled: !flags.no_journal,
         quiet: flags.quiet || flags.estimate,
         resume,
-    };
-    batch::run(args.options, setting).await
+        variant: None,
+    })
 }

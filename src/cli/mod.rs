@@ -7,6 +7,7 @@ mod check;
 mod command;
 mod completions;
 mod estimate;
+mod eval;
 mod flags;
 mod init;
 mod login;
@@ -17,9 +18,11 @@ mod serve;
 mod setup;
 mod test;
 mod tools;
+mod view;
 mod worker;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -58,6 +61,8 @@ pub struct Cli {
 enum Subcommand {
     /// Run a script for each row of a file
     Batch(Box<batch::Args>),
+    /// Score a script on rows, and compare models, prompts or scripts
+    Eval(Box<crate::modes::eval::Options>),
     /// Show what the servers offer
     Tools(tools::Args),
     /// Call one tool, with no model
@@ -68,6 +73,8 @@ enum Subcommand {
     Test(test::Args),
     /// List runs, or show one
     Runs(runs::Args),
+    /// Look at runs, batches and evals in a browser
+    View(view::Args),
     /// Go on with a run that stopped
     Resume(resume::Args),
     /// Send the writes that are left in a plan
@@ -87,7 +94,8 @@ enum Subcommand {
 impl Cli {
     /// Only the first word can be a subcommand: in `agent.rhai test it`, `test` is text.
     fn read(words: &[impl Into<OsString> + Clone]) -> Result<Self, clap::Error> {
-        let mut parser = Self::command().args_conflicts_with_subcommands(true);
+        let mut parser =
+            without_newer_subcommands(Self::command()).args_conflicts_with_subcommands(true);
         let as_text = parser.try_get_matches_from_mut(words.iter().cloned());
         let as_text = as_text.and_then(|matches| Self::from_arg_matches(&matches));
         match as_text {
@@ -105,6 +113,17 @@ impl Cli {
     }
 }
 
+/// A script with one of these names ran before the subcommand was there, and still does.
+fn without_newer_subcommands(parser: clap::Command) -> clap::Command {
+    parser.mut_subcommands(|command| match command.get_name() {
+        name @ ("apply" | "eval" | "view") if Path::new(name).is_file() => {
+            let unusable = format!("{name} ");
+            command.name(&*unusable.leak())
+        }
+        _ => command,
+    })
+}
+
 /// Runs the `mcp-run` command.
 pub fn main() -> ExitCode {
     crate::config::running_as_command();
@@ -113,7 +132,12 @@ pub fn main() -> ExitCode {
     let arguments = words.iter().map(|word| word.to_string_lossy().into_owned());
     let many_runs = matches!(
         cli.subcommand,
-        Some(Subcommand::Batch(_) | Subcommand::Serve(_) | Subcommand::Worker(_))
+        Some(
+            Subcommand::Batch(_)
+                | Subcommand::Eval(_)
+                | Subcommand::Serve(_)
+                | Subcommand::Worker(_)
+        )
     );
     let command = Command::new(cli.flags.clone(), arguments.collect(), many_runs);
     warning::show_on(command.terminal.clone());
@@ -192,6 +216,8 @@ async fn run(cli: Cli, command: &Command) -> Result<u8> {
     match cli.subcommand {
         None => script::run(cli.script, command).await,
         Some(Subcommand::Batch(args)) => batch::run(*args, command).await,
+        Some(Subcommand::Eval(options)) => eval::run(*options, command, None).await,
+        Some(Subcommand::View(args)) => view::run(args, command).await,
         Some(Subcommand::Tools(args)) => tools::run(args, command).await,
         Some(Subcommand::Call(args)) => call::run(args, command).await,
         Some(Subcommand::Check(args)) => check::run(args, command).await,

@@ -16,11 +16,11 @@ use crate::host::{Answer, Steering, awaited};
 use crate::modes::batch::{Decision, Resume};
 use crate::modes::once::Attended;
 use crate::run::{Job, JobKind, Start};
-use crate::store::{JobId, Origin, RunId, Status, Stopped, Store, StoredRun};
+use crate::store::{JobId, Moment, Origin, Requests, RunId, Status, Stopped, Store, StoredRun};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Args {
-    /// A run or a batch, as `mcp-run runs` names it; the last one that stopped, by default
+    /// A run, a batch or an eval, as `mcp-run runs` names it; the last one that stopped, by default
     id: Option<String>,
     /// The answer to the question that it halted on, or the result of a write that is in doubt
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
@@ -58,7 +58,13 @@ pub async fn go_on(stopped: Stopped, args: Args, command: &Command) -> Result<u8
         Stopped::Batch(job) if args.answer.is_some() => {
             (job, waiting_rows(job, args.all, &store).await?)
         }
-        Stopped::Batch(job) => (job, Vec::new()),
+        Stopped::Eval(_) if args.answer.is_some() => {
+            return Err(Error::new(
+                Kind::Usage,
+                "--answer is for one run of an eval, which its halt names",
+            ));
+        }
+        Stopped::Batch(job) | Stopped::Eval(job) => (job, Vec::new()),
     };
     let origin = store
         .batch_origin(job)
@@ -84,10 +90,22 @@ pub async fn go_on(stopped: Stopped, args: Args, command: &Command) -> Result<u8
         };
         resume.rows.insert(id, decision);
     }
+    let eval = store.eval_of(job).await?.map_or(job, |(eval, _)| eval);
+    if eval != job && (now.fresh || now.repeat_writes) {
+        let message = format!(
+            "that batch is part of an eval, so give this flag to one run or to {}",
+            Stopped::Eval(eval)
+        );
+        return Err(Error::new(Kind::Usage, message));
+    }
     let (earlier, command) = recall(job, origin, now, &store, command, true).await?;
     drop(store);
     match earlier.subcommand {
         Some(Subcommand::Batch(args)) => batch::start(*args, &command, Some(resume)).await,
+        Some(Subcommand::Eval(options)) => {
+            resume.only_these = false;
+            super::eval::run(*options, &command, Some((eval, resume))).await
+        }
         _ => Err(Error::new(
             Kind::Store,
             "the batch's stored command line is damaged",
@@ -200,12 +218,10 @@ async fn addressee(id: RunId, run: &StoredRun, store: &Store) -> Result<Option<D
     if let Some(key) = data.and_then(awaited) {
         return Ok(Some(key));
     }
-    let timeline = store.timeline(id).await?;
-    let mut in_doubt = timeline.iter().filter(|moment| moment.state == State::Sent);
-    Ok(in_doubt
-        .next()
-        .filter(|_| in_doubt.next().is_none())
-        .map(|only| only.key))
+    let key_if_sent = |moment: Moment| (moment.state == State::Sent).then_some(moment.key);
+    let keys = store.timeline(id, 0..u32::MAX, Requests::WithoutConversations, key_if_sent);
+    let mut in_doubt = keys.await?.into_iter().flatten();
+    Ok(in_doubt.next().filter(|_| in_doubt.next().is_none()))
 }
 
 /// The earlier command line, and a command that runs as it did, in its folder, but for the flags

@@ -47,6 +47,8 @@ pub struct Server {
     pub protocol: Option<String>,
     /// It may ask our model.
     pub sampling: bool,
+    /// An eval may send it writes.
+    pub eval_writes: bool,
     /// The folders that it is told of.
     pub roots: Vec<PathBuf>,
     /// By tool, annotations that replace the server's own.
@@ -75,6 +77,7 @@ impl Server {
             stateful: false,
             protocol: None,
             sampling: false,
+            eval_writes: false,
             roots: Vec::new(),
             hints: BTreeMap::new(),
             confirmation: Confirmation::Never,
@@ -106,6 +109,7 @@ impl Server {
             .map(str::to_owned)
             .filter(is_date);
         self.sampling = entry.flag(&["sampling"])?.unwrap_or(false);
+        self.eval_writes = entry.flag(&["eval_writes"])?.unwrap_or(false);
         if let Some(roots) = entry.list(&["roots"], |root| Some(vec![root.to_owned()]))? {
             let folder = |root: &String| Ok(self.scope.workspace.join(self.scope.expand(root)?));
             self.roots = roots.iter().map(folder).collect::<Result<_>>()?;

@@ -225,6 +225,13 @@ pub fn describe(request: &Value) -> String {
     excerpt(line.trim_end(), 300)
 }
 
+/// Text as it is, and anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
+}
+
 /// The start of `text`, on one line, with no secret in it.
 pub fn excerpt(text: &str, characters: usize) -> String {
     // Cutting first could leave half a secret, which nothing would then recognise.

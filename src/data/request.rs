@@ -36,7 +36,7 @@ impl Dialect {
     pub const NAMES: [&str; 3] = ["native", "xml", "json"];
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolChoice {
     Auto,
@@ -46,7 +46,8 @@ pub enum ToolChoice {
 }
 
 /// One `llm.chat`. Options that are `None` fall back to the model's configuration.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct ChatRequest {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -55,7 +56,11 @@ pub struct ChatRequest {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<String>,
     pub messages: Vec<Message>,
-    #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "by_label")]
+    #[serde(
+        skip_serializing_if = "Vec::is_empty",
+        serialize_with = "by_label",
+        skip_deserializing
+    )]
     pub tools: Vec<Arc<Tool>>,
     /// Filled in by the host, for a dialect that tells the model of resources.
     #[serde(skip_serializing_if = "Vec::is_empty")]

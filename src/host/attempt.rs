@@ -14,6 +14,7 @@ use super::replay::History;
 use super::shared::{Host, Planning};
 use super::trace::Trace;
 use super::transcript::Transcript;
+use super::trial::{self, Trial};
 use crate::builtin::Scope;
 use crate::data::digest::Digest;
 use crate::data::effect::{Caveats, Record};
@@ -61,6 +62,7 @@ pub struct Steering {
     pub wind_down: CancellationToken,
     /// It is a row of a batch, which reports its rows' caveats together.
     pub is_row: bool,
+    pub trial: Option<Trial>,
     /// In place of the host's.
     pub ui: Option<Arc<dyn Ui>>,
 }
@@ -90,6 +92,7 @@ pub(super) struct Attempt {
     pub connections: OwnConnections,
     pub planning: Planning,
     pub forecast: Option<Mutex<Forecast>>,
+    pub trial: Option<Trial>,
     script_files: ScriptFiles,
     is_row: bool,
     cancel: CancellationToken,
@@ -153,6 +156,7 @@ impl Attempt {
             script_files: setup.script_files.unwrap_or(Box::new(Vec::new)),
             planning: setup.planning,
             forecast: setup.past.map(Forecast::new),
+            trial: steering.trial,
             is_row: steering.is_row,
             cancel: steering.cancel,
             wind_down: steering.wind_down,
@@ -179,6 +183,9 @@ impl Attempt {
             }
             (result, _) => result,
         };
+        if let Err(error) = &mut result {
+            trial::turn_into_failure(error);
+        }
         if let Some((estimate, forecast)) = self.host.estimate.as_ref().zip(self.forecast.as_ref())
         {
             estimate.lock().add(&forecast.lock(), result.is_ok());

@@ -26,6 +26,7 @@ mod step;
 mod throttle;
 mod trace;
 pub mod transcript;
+mod trial;
 
 pub use attempt::{Answer, Setup, Steering, Tally, awaited};
 pub use branch::Branch;
@@ -34,3 +35,4 @@ pub use effects::function::Function;
 pub use estimate::Estimate;
 pub use planning::HOW_TO_APPLY;
 pub use shared::{Host, Planning, Settings};
+pub use trial::Trial;

@@ -58,6 +58,10 @@ where
                 return Err(Error::new(Kind::Script, "`if_in_doubt` may only read"));
             }
             let mut step = Step::begin(branch, &operation).await?;
+            let trial = branch.attempt.trial.as_ref();
+            if let Some(refusal) = trial.and_then(|trial| trial.refusal(&step)) {
+                return Err(refusal);
+            }
             loop {
                 match consent::course(&mut step).await? {
                     Course::Replay(record) => {
@@ -74,6 +78,15 @@ where
                             && !matches!(operation.effect, Effect::Chat { .. }) =>
                     {
                         return Err(forecast.lock().stop(false));
+                    }
+                    Course::Live
+                        if let Some(result) = trial.and_then(|it| it.shared_result(&step)) =>
+                    {
+                        let entry = step.entry(State::Done, false, Json::of(&result));
+                        let record = entry.to_record();
+                        step.save(entry).await?;
+                        replayed = true;
+                        return replay(&step, record);
                     }
                     Course::Live if planning::must_wait(&step) => {
                         return Err(Box::pin(planning::hold(&step)).await);

@@ -196,6 +196,11 @@ impl Host {
         Ok(())
     }
 
+    /// Undoes [`Self::set_default_model`].
+    pub fn reset_default_model(&self) {
+        self.chosen_model.lock().take();
+    }
+
     /// For what every row of a batch would say.
     pub(super) fn warn_once(&self, warning: String) {
         if self.warnings_shown.lock().insert(warning.clone()) {

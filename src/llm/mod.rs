@@ -29,6 +29,7 @@ use parking_lot::Mutex;
 
 pub use embed::in_requests;
 pub use model::Model;
+pub use request::worded;
 pub use schema::structured;
 
 use crate::config::models::Models;

@@ -1,24 +1,28 @@
-//! A loaded model, and the loop that writes one reply.
+//! A loaded model, and the loop that writes its replies side by side. One token's time goes mostly
+//! into fetching the weights, so several replies cost little more than one.
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::mpsc::Receiver;
 
+use super::generation::Generation;
 use super::grammar::Grammars;
-use super::network::{BATCH, Network, Recent, Sequence};
+use super::network::{LONGEST_CONTEXT, Network, Recent};
 use super::reply::Reply;
 use super::request::Request;
-use super::sample::{Sampler, guess};
+use super::sample::Sampler;
 use super::template::Template;
 use super::vocabulary::{Token, Vocabulary};
 use super::{Chunks, bad_request};
-use crate::data::error::{Error, Kind, Result};
+use crate::data::error::{Kind, Result};
+
+const REPLIES_AT_ONCE: usize = 18;
 
 pub struct Engine {
     network: Network,
     template: Template,
     vocabulary: Arc<Vocabulary>,
     grammars: Grammars,
-    recent: Recent,
 }
 
 impl Engine {
@@ -29,27 +33,69 @@ impl Engine {
         let vocabulary = Arc::new(Vocabulary::load(folder, size, eos_token)?);
         Ok(Self {
             grammars: Grammars::new(vocabulary.clone())?,
-            recent: Recent::default(),
             network,
             template,
             vocabulary,
         })
     }
 
-    pub fn answer(&mut self, request: Request, chunks: &Chunks) -> Result<()> {
+    /// Answers `first`, and then all that comes through `requests`.
+    pub fn serve(&self, first: (Request, Chunks), requests: Receiver<(Request, Chunks)>) {
+        let (mut first, mut recent) = (Some(first), Recent::default());
+        let mut active: Vec<Generation> = Vec::new();
+        loop {
+            while has_room(&active) {
+                let next = first.take().or_else(|| match active.is_empty() {
+                    true => requests.recv().ok(),
+                    false => requests.try_recv().ok(),
+                });
+                let Some((request, chunks)) = next else {
+                    break;
+                };
+                match self.begin(request, chunks.clone(), &recent, &active) {
+                    Ok(generation) => active.push(generation),
+                    Err(error) => drop(chunks.send(Err(error))),
+                }
+            }
+            if active.is_empty() {
+                return;
+            }
+            self.step(&mut active);
+            for over in active.extract_if(.., |generation| generation.is_over()) {
+                recent.keep(over.finish());
+            }
+        }
+    }
+
+    fn begin<'a>(
+        &'a self,
+        request: Request,
+        chunks: Chunks,
+        recent: &Recent,
+        active: &[Generation],
+    ) -> Result<Generation<'a>> {
         let prompt = self.prompt(&request)?;
-        let prompt_tokens = prompt.len();
-        let limit = request
-            .max_tokens()
-            .min(self.network.config.context() - prompt_tokens);
-        let mut reply = Reply::new(&request, &self.vocabulary, &self.grammars, chunks)?;
+        let limit = (request.max_tokens()).min(self.network.config.context() - prompt.len());
         // The last token is always read again: its output is not kept.
-        let mut sequence = self.recent.longest_prefix(&prompt[..prompt_tokens - 1]);
-        let cached_tokens = sequence.len();
+        let others = active.iter().map(Generation::sequence);
+        let sequence = recent.longest_prefix(others, &prompt[..prompt.len() - 1]);
         let sampler = Sampler::new(request.temperature, request.seed);
-        let written = self.write(&mut reply, prompt, &mut sequence, sampler, limit);
-        self.recent.keep(sequence);
-        written.map(|()| reply.finish(prompt_tokens, cached_tokens))
+        let reply = Reply::new(request, &self.vocabulary, &self.grammars, chunks)?;
+        Ok(Generation::new(reply, prompt, sequence, sampler, limit))
+    }
+
+    fn step(&self, active: &mut [Generation]) {
+        // In company there is no spare time for guesses.
+        let may_guess = active.len() == 1;
+        let mut parts = Vec::from_iter(active.iter_mut().filter_map(|it| it.next_part(may_guess)));
+        if parts.is_empty() {
+            return;
+        }
+        let mut outputs = self.network.read(&mut parts);
+        let mut first = 0;
+        for generation in active {
+            first += generation.take_outputs(&mut outputs, first);
+        }
     }
 
     fn prompt(&self, request: &Request) -> Result<Vec<Token>> {
@@ -81,51 +127,12 @@ impl Engine {
         Err(bad_request(Kind::ContextLength, message)
             .with_hint("send less text or fewer tools, or name a larger model with --model"))
     }
+}
 
-    /// `sequence` holds a prefix of `tokens`: those that the network has read.
-    fn write(
-        &self,
-        reply: &mut Reply,
-        mut tokens: Vec<Token>,
-        sequence: &mut Sequence,
-        mut sampler: Sampler,
-        limit: usize,
-    ) -> Result<()> {
-        let is_over =
-            |reply: &Reply| reply.is_finished() || reply.is_unwanted() || reply.tokens >= limit;
-        while !is_over(reply) {
-            let forced = reply.forced();
-            for &token in forced.iter().take(limit - reply.tokens) {
-                reply.push(token)?;
-                tokens.push(token);
-            }
-            if !forced.is_empty() {
-                continue;
-            }
-            let unread = &tokens[sequence.len()..];
-            if unread.len() > BATCH {
-                self.network.read(sequence, &unread[..BATCH], 0);
-                continue;
-            }
-
-            let guesses = guess(&tokens).to_vec();
-            let mut outputs =
-                self.network
-                    .read(sequence, &[unread, &guesses].concat(), 1 + guesses.len());
-            for position in 0..=guesses.len() {
-                let allowed = reply.allowed()?.to_list();
-                let scores = outputs.scores(position, &allowed);
-                let token = sampler
-                    .choose(allowed.into_iter().zip(scores))
-                    .ok_or_else(|| Error::new(Kind::Model, "no answer can fit this schema"))?;
-                reply.push(token)?;
-                tokens.push(token);
-                if is_over(reply) || guesses.get(position) != Some(&token) {
-                    break;
-                }
-            }
-            sequence.truncate(tokens.len() - 1);
-        }
-        Ok(())
-    }
+/// Prompts are read one at a time, so that each can start from the one before.
+fn has_room(active: &[Generation]) -> bool {
+    let tokens: usize = active.iter().map(|it| it.sequence().len()).sum();
+    active.len() < REPLIES_AT_ONCE
+        && tokens < LONGEST_CONTEXT / 2
+        && !active.iter().any(Generation::is_reading)
 }

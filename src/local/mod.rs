@@ -2,6 +2,7 @@
 
 mod engine;
 mod files;
+mod generation;
 mod grammar;
 mod hub;
 mod network;
@@ -12,7 +13,7 @@ mod template;
 mod vocabulary;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc;
 
 use futures::stream::BoxStream;
@@ -72,13 +73,13 @@ fn start(folder: PathBuf) -> Result<Queue> {
         .context(Kind::Model, failed)?;
     let (queue, requests): (Queue, _) = mpsc::channel();
     let serve = move || {
-        let mut engine = None;
-        for (request, chunks) in requests {
-            if chunks.is_closed() {
-                continue;
-            }
-            if let Err(error) = cores.install(|| answer(&mut engine, &folder, request, &chunks)) {
-                let _ = chunks.send(Err(error));
+        // A model that fails to load is tried again for the next request.
+        while let Ok((request, chunks)) = requests.recv() {
+            match cores.install(|| Engine::load(&folder)) {
+                Ok(engine) => {
+                    return cores.install(move || engine.serve((request, chunks), requests));
+                }
+                Err(error) => drop(chunks.send(Err(error))),
             }
         }
     };
@@ -87,18 +88,6 @@ fn start(folder: PathBuf) -> Result<Queue> {
         .spawn(serve)
         .context(Kind::Model, failed)?;
     Ok(queue)
-}
-
-fn answer(
-    engine: &mut Option<Engine>,
-    folder: &Path,
-    request: Request,
-    chunks: &Chunks,
-) -> Result<()> {
-    match engine {
-        Some(engine) => engine.answer(request, chunks),
-        None => engine.insert(Engine::load(folder)?).answer(request, chunks),
-    }
 }
 
 /// What an endpoint would answer with a 400.

@@ -8,7 +8,7 @@ use super::Chunks;
 use super::grammar::{AFTER_ARGUMENTS, AFTER_NAME, BEFORE_NAME, Grammars};
 use super::request::Request;
 use super::vocabulary::{Token, Vocabulary};
-use crate::data::error::{Context, Kind, Result};
+use crate::data::error::{Context, Error, Kind, Result};
 
 enum Part {
     Text,
@@ -25,10 +25,10 @@ enum Part {
 }
 
 pub struct Reply<'a> {
-    request: &'a Request,
+    request: Request,
     vocabulary: &'a Vocabulary,
     grammars: &'a Grammars,
-    chunks: &'a Chunks,
+    chunks: Chunks,
     part: Part,
     /// What has been written of this part and not yet sent.
     unsent: Vec<u8>,
@@ -38,10 +38,10 @@ pub struct Reply<'a> {
 
 impl<'a> Reply<'a> {
     pub fn new(
-        request: &'a Request,
+        request: Request,
         vocabulary: &'a Vocabulary,
         grammars: &'a Grammars,
-        chunks: &'a Chunks,
+        chunks: Chunks,
     ) -> Result<Self> {
         let part = match request.schema() {
             _ if request.must_call() => Part::CallStart,
@@ -221,6 +221,11 @@ impl<'a> Reply<'a> {
                 "prompt_tokens_details": {"cached_tokens": cached_tokens},
             },
         }));
+    }
+
+    pub fn fail(self, error: Error) {
+        // Nobody may be listening.
+        let _ = self.chunks.send(Err(error));
     }
 
     fn send(&self, chunk: Value) {

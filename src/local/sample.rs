@@ -4,6 +4,8 @@ use super::vocabulary::Token;
 
 /// Checking this many guesses costs little more than one token: both wait on the weights' memory.
 const MOST_GUESSES: usize = 4;
+/// A token whose log-probability is this far below the best's has one chance in nine million.
+const HOPELESS: f32 = 16.0;
 
 pub struct Sampler {
     temperature: f32,
@@ -19,13 +21,16 @@ impl Sampler {
     }
 
     /// Adding Gumbel noise and taking the best is a draw from the softmax.
-    pub fn choose(&mut self, scores: impl Iterator<Item = (Token, f32)>) -> Option<Token> {
+    pub fn choose(&mut self, tokens: &[Token], scores: &[f32]) -> Option<Token> {
+        let best = scores.iter().copied().fold(f32::MIN, f32::max);
+        let floor = best - HOPELESS * self.temperature.max(0.0);
         let mut noise = || match self.temperature {
             ..=0.0 => 0.0,
             heat => heat * -(-self.random.f64().ln()).ln() as f32,
         };
-        scores
-            .map(|(token, score)| (token, score + noise()))
+        (tokens.iter().zip(scores))
+            .filter(|(_, score)| **score >= floor)
+            .map(|(token, score)| (*token, score + noise()))
             .max_by(|a, b| a.1.total_cmp(&b.1))
             .map(|(token, _)| token)
     }

@@ -3,10 +3,13 @@
 pub mod attachments;
 pub mod batch;
 pub mod chat;
+pub mod eval;
 pub mod once;
 pub mod plan;
 mod recording;
+pub mod sent;
 pub mod serve;
 pub mod test;
+pub mod view;
 #[cfg(feature = "temporal")]
 pub mod worker;

@@ -59,3 +59,23 @@ CREATE TABLE plan_lines (
 );
 CREATE INDEX plan_lines_in_order ON plan_lines (plan, row);
 CREATE INDEX plan_lines_by_run ON plan_lines (run, key);
+
+-- A batch's rows, by their number in its input as that was last read.
+CREATE TABLE batch_rows (
+    job INTEGER NOT NULL,
+    number INTEGER NOT NULL,
+    line INTEGER,           -- NULL if formats 1 or 2 ran it, which kept only the order of starting
+    run INTEGER UNIQUE,
+    cells TEXT,             -- packed: the row, where its run does not have it
+    error TEXT,             -- JSON: why it has no value, where its run does not say
+    PRIMARY KEY (job, number)
+) WITHOUT ROWID;
+INSERT INTO batch_rows (job, number, run)
+    SELECT job, row_number() OVER (PARTITION BY job ORDER BY id), id FROM runs WHERE row_key IS NOT NULL;
+
+-- JSON: a batch's counts and cost. NULL while it runs and after a crash, when they are added up.
+ALTER TABLE jobs ADD COLUMN totals TEXT;
+
+-- `view` makes its token and its port from this, so that bookmarks keep working.
+CREATE TABLE view_secret (secret BLOB NOT NULL);
+INSERT INTO view_secret VALUES (randomblob(16));

@@ -1,5 +1,6 @@
 //! Runs as `runs` and `resume` read them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
@@ -8,16 +9,17 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{JobId, JobKind, Origin, RunId, RunInputs, Status, Store, lock, unpack};
-use crate::data::digest::Digest;
-use crate::data::effect::State;
+use super::evals::{self, EVAL_OF_BATCH};
+use super::{JobId, JobKind, Origin, RunId, RunInputs, Status, Store, batches, lock, unpack};
+use crate::data::effect::json_of;
 use crate::data::error::{Context, Error, Kind, Result};
 
-/// A run, or a whole batch.
+/// A run, or a whole batch or eval.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stopped {
     Run(RunId),
     Batch(JobId),
+    Eval(JobId),
 }
 
 impl fmt::Display for Stopped {
@@ -25,6 +27,17 @@ impl fmt::Display for Stopped {
         match self {
             Self::Run(run) => write!(f, "{run}"),
             Self::Batch(job) => write!(f, "batch-{job}"),
+            Self::Eval(job) => write!(f, "eval-{job}"),
+        }
+    }
+}
+
+impl Stopped {
+    pub fn parse(id: &str) -> Option<Self> {
+        match id.split_once('-') {
+            Some(("batch", job)) => job.parse().ok().map(Self::Batch),
+            Some(("eval", job)) => job.parse().ok().map(Self::Eval),
+            _ => id.parse().ok().map(Self::Run),
         }
     }
 }
@@ -46,6 +59,9 @@ pub struct RunSummary {
     pub input: Value,
     pub tokens: i64,
     pub cost: Option<f64>,
+    /// What `--name` has called a batch or an eval.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 pub struct StoredRun {
@@ -56,28 +72,6 @@ pub struct StoredRun {
     pub value: Value,
     pub error: Option<Error>,
     pub attempt: u32,
-}
-
-/// An effect in a run's timeline.
-#[derive(Debug, Serialize)]
-pub struct Moment {
-    #[serde(skip)]
-    pub key: Digest,
-    pub branch: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub label: Option<String>,
-    pub state: State,
-    /// The attempt in which it last ran live.
-    pub attempt: u32,
-    /// The last attempt that asked for it.
-    pub last_attempt: u32,
-    pub replayed: bool,
-    pub started: i64,
-    pub elapsed_ms: i64,
-    pub tokens: i64,
-    pub cost: Option<f64>,
-    pub request: Value,
-    pub result: Value,
 }
 
 const RUN: &str = "
@@ -99,16 +93,18 @@ impl Store {
         })
     }
 
-    /// The latest runs and batches, newest first.
+    /// The latest runs, batches and evals, newest first.
     pub async fn latest(&self, count: u32) -> Result<Vec<RunSummary>> {
         self.read(move |reader| {
             let of_latest_jobs = "WHERE job IN
-                (SELECT id FROM jobs WHERE kind <> 'batch' ORDER BY touched DESC LIMIT ?1 * 2)
+                (SELECT id FROM jobs WHERE kind NOT IN ('batch', 'eval') ORDER BY touched DESC LIMIT ?1 * 2)
                 ORDER BY started DESC, runs.id DESC LIMIT ?1";
             let runs = reader.runs(of_latest_jobs, count.into())?;
             let mut latest: Vec<_> = runs.into_iter().map(|run| run.summary).collect();
-            let sql = "SELECT id FROM jobs WHERE kind = 'batch' ORDER BY touched DESC LIMIT ?";
-            let mut batches = reader.connection.prepare(sql)?;
+            let mut batches = reader.connection.prepare(&format!(
+                "SELECT id FROM jobs WHERE kind IN ('batch', 'eval') AND {EVAL_OF_BATCH} IS NULL
+                 ORDER BY touched DESC LIMIT ?"
+            ))?;
             for job in batches.query_map([count], |row| row.get(0))? {
                 latest.extend(reader.batch(job?)?);
             }
@@ -128,10 +124,23 @@ impl Store {
         self.read(move |reader| reader.batch(job)).await
     }
 
-    /// How a batch was last started.
+    /// The batch, or else the eval, that has that `--name`.
+    pub async fn named(&self, name: &str) -> Result<Option<Stopped>> {
+        let name = json_of(&name).to_string();
+        self.read(move |reader| {
+            let sql =
+                "SELECT id FROM jobs WHERE kind IN ('batch', 'eval') AND name = ? ORDER BY kind";
+            let job = reader.connection.query_row(sql, [name], |row| row.get(0));
+            let found = job.optional()?.map(|job| reader.batch(job)).transpose()?;
+            Ok(found.flatten().map(|summary| summary.id))
+        })
+        .await
+    }
+
+    /// How a batch or an eval was last started.
     pub async fn batch_origin(&self, job: JobId) -> Result<Option<Origin>> {
         self.read(move |reader| {
-            let sql = "SELECT origin FROM jobs WHERE id = ? AND kind = 'batch'";
+            let sql = "SELECT origin FROM jobs WHERE id = ? AND kind IN ('batch', 'eval')";
             let found = reader.connection.query_row(sql, [job], |row| row.get(0));
             found
                 .optional()?
@@ -145,15 +154,16 @@ impl Store {
     /// served run does not count, since it may be a tool call of the run that the user means.
     pub async fn last_stopped(&self) -> Result<Option<Stopped>> {
         self.read(|reader| {
-            let sql = "SELECT id, kind, keep,
-                           (SELECT max(id) FROM runs WHERE job = jobs.id AND status <> 'done')
-                       FROM jobs WHERE kind <> 'serve' ORDER BY touched DESC, id DESC";
-            let mut select = reader.connection.prepare(sql)?;
+            let mut select = reader.connection.prepare(&format!(
+                "SELECT id, kind, keep, (SELECT max(id) FROM runs WHERE job = jobs.id AND status <> 'done')
+                 FROM jobs WHERE kind <> 'serve' AND {EVAL_OF_BATCH} IS NULL ORDER BY touched DESC, id DESC"
+            ))?;
             let mut running = None;
             for job in select.query_map([], |row| row.try_into())? {
                 let (job, kind, unfinished, run): (_, _, bool, Option<RunId>) = job?;
                 let stopped = match kind {
                     JobKind::Batch => unfinished.then_some(Stopped::Batch(job)),
+                    JobKind::Eval => unfinished.then_some(Stopped::Eval(job)),
                     _ => run.map(Stopped::Run),
                 };
                 if stopped.is_some() && !reader.is_held(job) {
@@ -162,36 +172,6 @@ impl Store {
                 running = running.or(stopped);
             }
             Ok(running)
-        })
-        .await
-    }
-
-    /// A run's effects, in the order in which they were last asked for.
-    pub async fn timeline(&self, run: RunId) -> Result<Vec<Moment>> {
-        self.with(move |connection| {
-            let sql = "SELECT key, branch, state, attempt, seen, started, elapsed, tokens, cost,
-                           request, result, label
-                       FROM effects WHERE run = ? ORDER BY seen, position";
-            let mut select = connection.prepare(sql)?;
-            let moments = select.query_and_then([run], |row| {
-                let (attempt, last_attempt) = (row.get(3)?, row.get(4)?);
-                Ok(Moment {
-                    key: row.get(0)?,
-                    branch: row.get(1)?,
-                    label: row.get(11)?,
-                    state: row.get(2)?,
-                    attempt,
-                    last_attempt,
-                    replayed: last_attempt > attempt,
-                    started: row.get(5)?,
-                    elapsed_ms: row.get(6)?,
-                    tokens: row.get(7)?,
-                    cost: row.get(8)?,
-                    request: unpack(connection, &row.get::<_, String>(9)?)?,
-                    result: unpack(connection, &row.get::<_, String>(10)?)?,
-                })
-            });
-            moments?.collect()
         })
         .await
     }
@@ -247,6 +227,7 @@ impl Reader<'_> {
                 input: inputs.input.clone(),
                 tokens: row.get(10)?,
                 cost: row.get(11)?,
+                name: None,
             },
             job,
             origin,
@@ -257,25 +238,36 @@ impl Reader<'_> {
         })
     }
 
+    /// A batch, or an eval with all of its batches.
     fn batch(&self, job: JobId) -> Result<Option<RunSummary>> {
-        let sql = "SELECT origin, keep, touched FROM jobs WHERE id = ? AND kind = 'batch'";
+        let sql = "SELECT kind, origin, keep, touched, name FROM jobs WHERE id = ? AND kind IN ('batch', 'eval')";
         let found = self.connection.query_row(sql, [job], |row| row.try_into());
-        let Some((origin, unfinished, started)) = found.optional()? else {
+        let Some((mode, origin, unfinished, started, name)): Option<(_, _, _, _, String)> =
+            found.optional()?
+        else {
             return Ok(None);
         };
-        let sql = "SELECT iif(row_key = ?, 'reduce ' || status, status) AS how, count(*) FROM runs WHERE job = ? GROUP BY how";
-        let mut select = self.connection.prepare(sql)?;
-        let counts = select.query_map((super::batches::REDUCE_KEY, job), |row| {
-            <(String, i64)>::try_from(row)
-        })?;
-        let sql = "SELECT coalesce(sum(tokens), 0), sum(cost) FROM effects
-                   WHERE run IN (SELECT id FROM runs WHERE job = ?)";
-        let (tokens, cost) = self
-            .connection
-            .query_row(sql, [job], |row| row.try_into())?;
+        let (id, batches) = match mode {
+            JobKind::Eval => (Stopped::Eval(job), evals::batches_of(self.connection, job)?),
+            _ => (Stopped::Batch(job), vec![job]),
+        };
+        let (mut counts, mut tokens, mut cost) = (BTreeMap::<_, i64>::new(), 0, None);
+        for batch in batches {
+            let totals = batches::totals(self.connection, batch, self.is_held(batch))?;
+            for (status, count) in totals.statuses {
+                *counts.entry(status).or_default() += count;
+            }
+            tokens += totals.tokens;
+            cost = totals.cost.into_iter().chain(cost).reduce(|a, b| a + b);
+        }
+        let mut input = json_of(&counts);
+        let sql = "SELECT count(*) FROM pruned_rows WHERE job = ?";
+        if let pruned @ 1_i64.. = self.connection.query_row(sql, [job], |row| row.get(0))? {
+            input["pruned"] = pruned.into();
+        }
         Ok(Some(RunSummary {
-            id: Stopped::Batch(job),
-            mode: JobKind::Batch,
+            id,
+            mode,
             script: self.unpack::<Origin>(origin)?.script,
             status: match (self.is_held(job), unfinished) {
                 (true, _) => Status::Running,
@@ -283,9 +275,10 @@ impl Reader<'_> {
                 (false, false) => Status::Done,
             },
             started,
-            input: counts.collect::<Result<_, _>>()?,
+            input,
             tokens,
             cost,
+            name: serde_json::from_str(&name).ok(),
         }))
     }
 }

@@ -18,6 +18,7 @@ pub enum JobKind {
     Chat,
     Serve,
     Batch,
+    Eval,
 }
 
 /// How a run was started, so that `resume` can start it again.
@@ -69,7 +70,7 @@ impl Store {
             let origin = origin
                 .map(|origin| pack_with_paths(connection, id, &Json::of(&origin), ""))
                 .transpose()?;
-            let sql = "UPDATE jobs SET origin = coalesce(?, origin), touched = ? WHERE id = ?";
+            let sql = "UPDATE jobs SET origin = coalesce(?, origin), touched = ?, totals = NULL WHERE id = ?";
             connection
                 .prepare_cached(sql)?
                 .execute(params![origin, timestamp(), id])?;

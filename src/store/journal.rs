@@ -9,13 +9,14 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::batches::{self, Place, RowEntry};
 use super::pieces::{pack_json, pack_shared, pack_with_paths};
 pub(super) use super::records::history;
 use super::writer::{Durability, OpenRun};
 use super::{JobId, Origin, PlanId, RunId, Store, files, jobs, pack, plans};
 use crate::data::digest::Digest;
 use crate::data::effect::{Caveats, Identity, Json, Record, State, json_of, timestamp};
-use crate::data::error::{Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Attachment, Usage};
 use crate::data::secret;
 
@@ -62,6 +63,7 @@ pub struct NewRun {
     pub again: Option<RunId>,
     /// A batch's row, and the version that runs it.
     pub row: Option<(Digest, Digest)>,
+    pub place: Option<Place>,
     /// The plan that lists the writes which it holds back, and its row's number there.
     pub plan: Option<(PlanId, i64)>,
     /// `RunInputs`, as JSON.
@@ -142,7 +144,21 @@ impl Store {
     /// Begins an attempt, and gives what the earlier ones recorded.
     pub async fn begin(&self, new: NewRun) -> Result<(Journal, HashMap<Digest, Record>)> {
         let (job, plan, open) = (new.job, new.plan, self.writer.open_run());
-        let (run, attempt, history) = self.with(move |connection| begin(connection, new)).await?;
+        let begun = self.with(move |connection| {
+            let place = new.place.filter(|place| place.number > 0);
+            let begun = begin(connection, new)?;
+            if let Some(place) = place {
+                let row = RowEntry {
+                    place,
+                    run: Some(begun.0),
+                    cells: None,
+                    error: None,
+                };
+                batches::list(connection, job, &row)?;
+            }
+            Ok(begun)
+        });
+        let (run, attempt, history) = begun.await?;
         let store = self.clone();
         Ok((
             Journal {
@@ -321,11 +337,7 @@ impl Journal {
             Err(_) => Status::Failed,
         };
         let value = outcome.as_ref().ok().cloned();
-        let error = outcome.as_ref().err().map(|error| {
-            let mut error = json_of(error);
-            secret::rewrite(&mut error, secret::redact);
-            error.to_string()
-        });
+        let error = outcome.as_ref().err().map(stored_error);
         let work = move |connection: &Connection| {
             let value = value
                 .map(|value| pack(connection, job, &value))
@@ -344,6 +356,12 @@ impl Journal {
         };
         self.store.with(work).await
     }
+}
+
+pub(super) fn stored_error(error: &Error) -> String {
+    let mut error = json_of(error);
+    secret::rewrite(&mut error, secret::redact);
+    error.to_string()
 }
 
 fn keeping_null<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Value>, D::Error> {

@@ -3,6 +3,7 @@
 pub mod batches;
 mod chats;
 mod embeddings;
+mod evals;
 mod files;
 #[cfg(feature = "temporal")]
 mod handover;
@@ -12,11 +13,13 @@ mod journal;
 mod lock;
 mod memory;
 mod open;
+mod overview;
 mod past;
 mod pieces;
 mod plans;
 mod prune;
 mod records;
+mod timeline;
 mod writer;
 
 use std::path::PathBuf;
@@ -29,14 +32,17 @@ use rusqlite::config::DbConfig;
 use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 
 pub use chats::Session;
-pub use history::{Moment, RunSummary, Stopped, StoredRun};
+pub use evals::SharedReads;
+pub use history::{RunSummary, Stopped, StoredRun};
 pub use jobs::{JobKind, Origin, WhichJob};
 pub use journal::{Entry, NewRun, Recorder, RunInputs, Status};
 pub use lock::Lock;
+pub use overview::ListedJob;
 pub use past::{PaidCall, Past, text_bytes};
 use pieces::{pack, unpack};
 pub use plans::{PlanId, PlanLine};
 pub use prune::RETENTION;
+pub use timeline::{Brief, Moment, Requests};
 #[cfg(feature = "temporal")]
 pub use {handover::Handover, journal::Journal};
 
@@ -89,6 +95,13 @@ impl Store {
 
     pub fn is_on_disk(&self) -> bool {
         self.folder.is_some()
+    }
+
+    /// Whether a living process holds the job.
+    pub fn is_held(&self, job: JobId) -> bool {
+        self.folder
+            .as_ref()
+            .is_some_and(|folder| lock::is_held(folder, job))
     }
 
     /// Commits what is queued, and closes the file.

@@ -141,5 +141,7 @@ fn delete_journals(connection: &Connection, job: JobId) -> Result<usize> {
         connection.execute(&sql, [job])?;
     }
     connection.execute("DELETE FROM plans WHERE job = ?", [job])?;
+    connection.execute("DELETE FROM batch_rows WHERE job = ?", [job])?;
+    connection.execute("UPDATE jobs SET totals = NULL WHERE id = ?", [job])?;
     Ok(connection.execute("DELETE FROM runs WHERE job = ?", [job])?)
 }

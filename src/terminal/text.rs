@@ -84,15 +84,21 @@ fn escape(text: &str, must: impl Fn(char) -> bool) -> String {
 /// Such as "1,204 tokens, $0.0031".
 pub fn describe_usage(usage: Usage) -> String {
     let tokens = indicatif::HumanCount(usage.total_tokens());
-    let cost = match usage.cost {
-        Some(cost) if cost >= 1.0 => format!("${cost:.2}"),
-        Some(cost) if cost >= 0.0001 => format!("${cost:.4}"),
-        Some(cost) if cost > 0.0 => "under $0.0001".to_owned(),
-        _ => return format!("{tokens} tokens"),
+    let Some(cost) = usage.cost.filter(|cost| *cost > 0.0).map(describe_cost) else {
+        return format!("{tokens} tokens");
     };
     match usage.is_partial {
         true => format!("{tokens} tokens, {cost} (partial: some calls have no price)"),
         false => format!("{tokens} tokens, {cost}"),
+    }
+}
+
+pub fn describe_cost(dollars: f64) -> String {
+    match dollars {
+        1.0.. => format!("${dollars:.2}"),
+        0.0001.. => format!("${dollars:.4}"),
+        ..=0.0 => "$0".to_owned(),
+        _ => "under $0.0001".to_owned(),
     }
 }
 

@@ -3,6 +3,7 @@
 mod batch;
 mod command;
 mod config;
+mod eval;
 mod examples;
 mod journal;
 mod local;
@@ -16,3 +17,4 @@ mod support;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod terminal;
+mod view;

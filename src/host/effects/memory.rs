@@ -6,6 +6,7 @@ use crate::data::error::{Error, Kind, Result};
 use crate::host::branch::Branch;
 use crate::host::operation::Operation;
 use crate::host::perform::perform;
+use crate::host::trial::Trial;
 use crate::store::Store;
 
 /// Saving a note twice is harmless, so it is not guarded as a write is. But it makes searches stale.
@@ -13,7 +14,12 @@ pub async fn save(branch: &Branch, text: &str) -> Result<()> {
     let note = Digest::of_json(&text.into());
     branch.state.keys.lock().note_write(note);
     let save = |_| async { store(branch)?.save_memory(text).await };
-    perform(branch, Operation::new(Effect::SaveMemory { text }), save).await
+    perform(branch, Operation::new(Effect::SaveMemory { text }), save).await?;
+    // Its notes go with the attempt, so one that was replayed is saved too.
+    match &branch.attempt.trial {
+        Some(trial) => trial.memory().save_memory(text).await,
+        None => Ok(()),
+    }
 }
 
 /// The best notes first.
@@ -29,5 +35,9 @@ fn store(branch: &Branch) -> Result<&Store> {
         return Err(Error::new(Kind::Config, message)
             .with_hint("keep the notes in an MCP server, or run the batch without --temporal"));
     }
-    Ok(&branch.host().store)
+    Ok(branch
+        .attempt
+        .trial
+        .as_ref()
+        .map_or(&branch.host().store, Trial::memory))
 }

@@ -12,7 +12,7 @@ use serde_json::Value;
 pub use object::{List, Object};
 pub use quirks::{Quirk, Quirks};
 pub use remedies::{Learnt, Remedy, remedies};
-pub use turns::{Turn, turns};
+pub use turns::{Turn, turns, worded};
 
 use super::dialect::{Offer, Syntax};
 use super::echo::{self, Origin};

@@ -8,7 +8,9 @@ use super::{Plan, Quirk};
 use crate::config::models::Wire;
 use crate::data::digest::Digest;
 use crate::data::message::{Attachment, Message, Role, ToolCall};
-use crate::llm::dialect::{PLACEHOLDER, Prompted};
+use crate::data::request::ChatRequest;
+use crate::llm::dialect::{Offer, PLACEHOLDER, Prompted, syntax};
+use crate::llm::echo::Origin;
 use crate::llm::{names, schema};
 
 /// The longest call id that Responses takes.
@@ -127,6 +129,46 @@ pub fn turns<'a>(plan: &Plan<'a>) -> Vec<Turn<'a>> {
     }
     pair_ids(plan, &mut turns);
     turns
+}
+
+/// The messages as the model gets them, but for what only some endpoints need changed.
+pub fn worded(request: &ChatRequest) -> Vec<Message> {
+    let plan = Plan {
+        request,
+        offer: Offer::of(request),
+        syntax: syntax(request.dialect.unwrap_or_default()),
+        wire: Wire::Responses,
+        origin: Origin {
+            endpoint: "",
+            model: "",
+        },
+        model: None,
+        longest_reply: None,
+        extra: &request.extra,
+        quirks: Default::default(),
+        refused: &[],
+        may_go_on: false,
+    };
+    let attachment = |media: &Media| {
+        let (name, mime_type, data) =
+            (media.name.into(), media.mime_type.into(), media.data.into());
+        match media.is_pdf() {
+            true => Attachment::Pdf { name, data },
+            false => Attachment::Image {
+                name,
+                mime_type,
+                data,
+            },
+        }
+    };
+    let message = |turn: Turn| Message {
+        attachments: turn.media.iter().map(attachment).collect(),
+        tool_calls: turn.calls().to_vec(),
+        name: turn.source.and_then(|source| source.name.clone()),
+        is_error: turn.source.is_some_and(|source| source.is_error),
+        ..Message::new(turn.role, turn.text)
+    };
+    turns(&plan).into_iter().map(message).collect()
 }
 
 /// The last turn if it is a user's, and otherwise a new one that says `text`.

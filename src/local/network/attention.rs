@@ -130,8 +130,15 @@ fn softmax(scores: &mut [f32], scale: f32) {
 pub struct Recent(VecDeque<Sequence>);
 
 impl Recent {
-    pub fn longest_prefix(&self, tokens: &[Token]) -> Sequence {
-        let best = self.0.iter().max_by_key(|it| it.shared_with(tokens));
+    /// As much of `tokens` as one of these sequences, or of `others`, starts with.
+    pub fn longest_prefix<'a>(
+        &'a self,
+        others: impl Iterator<Item = &'a Sequence>,
+        tokens: &[Token],
+    ) -> Sequence {
+        let best = others
+            .chain(&self.0)
+            .max_by_key(|it| it.shared_with(tokens));
         let mut sequence = best.cloned().unwrap_or_default();
         sequence.truncate(sequence.shared_with(tokens));
         sequence

@@ -10,7 +10,7 @@ use std::path::Path;
 use rayon::prelude::*;
 
 pub use self::attention::{Recent, Sequence};
-pub use self::config::Config;
+pub use self::config::{Config, LONGEST_CONTEXT};
 use self::kernels::Inputs;
 use self::weights::{Matrix, Tensors};
 use super::files;
@@ -27,6 +27,14 @@ pub struct Network {
     layers: Vec<Layer>,
     final_norm: Vec<f32>,
     head: Matrix,
+}
+
+/// Tokens to append to a sequence.
+pub struct Part<'a> {
+    pub sequence: &'a mut Sequence,
+    pub tokens: Vec<Token>,
+    /// For how many of the last of them the outputs are needed.
+    pub wanted: usize,
 }
 
 struct Layer {
@@ -115,13 +123,16 @@ impl Network {
         })
     }
 
-    /// Appends `tokens` to `sequence`, and gives the outputs of the last `wanted` of them.
-    pub fn read(&self, sequence: &mut Sequence, tokens: &[Token], wanted: usize) -> Outputs<'_> {
+    /// Reads every part in one pass over the weights, and gives their wanted outputs in order.
+    pub fn read(&self, parts: &mut [Part]) -> Outputs<'_> {
         let config = &self.config;
-        let turns = self.turns(sequence.len(), tokens.len());
-        sequence.extend(config, tokens);
-        let embedded = tokens
-            .iter()
+        let (mut turns, mut places) = (Vec::new(), Vec::new());
+        for part in parts.iter_mut() {
+            places.push(turns.len()..turns.len() + part.tokens.len());
+            turns.extend(self.turns(part.sequence.len(), part.tokens.len()));
+            part.sequence.extend(config, &part.tokens);
+        }
+        let embedded = (parts.iter().flat_map(|part| &part.tokens))
             .flat_map(|&token| self.embeddings.row(token as usize));
         let mut states: Vec<f32> = embedded
             .map(|it| it * config.embedding_multiplier)
@@ -144,9 +155,18 @@ impl Network {
                     (keys, layer.value.times(&inputs))
                 },
             );
-            sequence.store(config, number, &keys, &values);
-            let found = sequence.attend(config, number, &queries);
-            let found = Inputs::new(&found, found.len() / tokens.len());
+            let found = parts.par_iter_mut().zip(&places).map(|(part, place)| {
+                let own = |all: &[f32]| {
+                    let width = all.len() / turns.len();
+                    place.start * width..place.end * width
+                };
+                part.sequence
+                    .store(config, number, &keys[own(&keys)], &values[own(&values)]);
+                part.sequence
+                    .attend(config, number, &queries[own(&queries)])
+            });
+            let found = found.collect::<Vec<_>>().concat();
+            let found = Inputs::new(&found, found.len() / turns.len());
             add(&mut states, layer.output.times(&found));
 
             let inputs = normalized(&states, &layer.feed_norm);
@@ -163,10 +183,12 @@ impl Network {
                 });
             add(&mut states, layer.down.times(&Inputs::new(&inner, width)));
         }
-        let states = states.split_off((tokens.len() - wanted) * config.hidden_size);
+        let wanted = parts.iter().zip(places).flat_map(|(part, place)| {
+            &states[(place.end - part.wanted) * config.hidden_size..place.end * config.hidden_size]
+        });
         Outputs {
             network: self,
-            states: self.normalize(states, &self.final_norm),
+            states: self.normalize(wanted.copied().collect(), &self.final_norm),
             all_scores: None,
         }
     }

@@ -10,18 +10,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::feed::Row;
 pub use super::identity::Submissions;
-use super::identity::{Batch, Identity, State, canonical};
+use super::identity::{Batch, Name, State, canonical};
 use super::output::Draft;
 use super::remote::Remote;
 use super::setting::{Decision, rows};
-use super::{Options, Setting};
+use super::{Common, Options, Setting};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Attachment;
-use crate::host::{Host, Planning, Steering};
+use crate::host::{Host, Planning, Steering, Trial};
 use crate::run::{Job, JobKind, Outcome, Start, origin};
-use crate::store::RunId;
-use crate::store::batches::Earlier;
+use crate::store::batches::{Earlier, Place};
+use crate::store::{Origin, RunId};
 
 const MOST_OUTPUTS: usize = 100;
 
@@ -47,8 +47,8 @@ pub struct Attempt {
 
 /// A row, as its run needs it.
 pub struct RowStart {
-    /// 0 if it is not known, or the run is no row.
-    pub number: u64,
+    /// Its number is 0 if that is not known, or the run is no row.
+    pub place: Place,
     pub key: Digest,
     pub input: Value,
     pub attachments: Vec<Attachment>,
@@ -71,13 +71,9 @@ impl Attempt {
         Ok(Self::new(job, batch, setting, options))
     }
 
-    pub async fn at_new_batch(
-        identity: &Identity,
-        setting: &Setting,
-        options: &Options,
-    ) -> Result<Self> {
+    /// Makes the batch with that name, unless there is one.
+    pub async fn at_name(name: Name, setting: &Setting, options: &Options) -> Result<Self> {
         let Setting { host, script, .. } = setting;
-        let name = identity.batch_name();
         let stored_name = json!(name).to_string();
         let job = Job::open(host, JobKind::Batch, Some(&stored_name), script.path()).await?;
         let batch = match setting.journaled {
@@ -87,7 +83,10 @@ impl Attempt {
         Ok(Self::new(job, batch, setting, options))
     }
 
-    fn new(job: Job, mut batch: Batch, setting: &Setting, options: &Options) -> Self {
+    fn new(mut job: Job, mut batch: Batch, setting: &Setting, options: &Options) -> Self {
+        if let Some(variant) = &setting.variant {
+            job.vars = variant.vars.clone();
+        }
         let State {
             late_files,
             late_edits,
@@ -103,16 +102,19 @@ impl Attempt {
         let (files_at_start, mut hashes): (Vec<_>, Vec<_>) =
             setting.script.files().into_iter().unzip();
         hashes.sort_unstable();
-        let version = Digest::of_content(&json!([
+        let mut version = Digest::of_content(&json!([
             hashes.iter().map(Digest::to_string).collect::<Vec<_>>(),
             late_edits,
             *job.vars,
-            options.input,
-            options.reading.decimal,
+            options.common.input,
+            options.common.reading.decimal,
             models(&setting.host),
         ]));
         let mut setting = setting.clone();
-        if let Some(resume) = setting
+        if let Some(variant) = &setting.variant {
+            version = version.and(json!(variant.hidden).to_string().as_bytes());
+            setting.resume.take_if(|resume| resume.batch != job.id);
+        } else if let Some(resume) = setting
             .resume
             .as_mut()
             .filter(|resume| !resume.rows.is_empty())
@@ -195,7 +197,10 @@ impl Attempt {
         }
         if *journaled && !self.setting.runs_only_named_rows() {
             state.version = Some(self.version);
-            let origin = origin(host, script.path());
+            let origin = Origin {
+                vars: Value::clone(&self.job.vars),
+                ..origin(host, script.path())
+            };
             host.store
                 .save_batch_command(self.job.id, origin, key_column)
                 .await?;
@@ -218,7 +223,8 @@ impl Attempt {
         }
     }
 
-    pub async fn earlier(&self, rows: &[Row]) -> Result<Vec<Earlier>> {
+    /// A row that is not `taken` keeps its value, whichever version gave it.
+    pub async fn earlier(&self, rows: &[Row], taken: &Common) -> Result<Vec<Earlier>> {
         if !self.has_past() {
             return Ok(rows.iter().map(|_| Earlier::Never).collect());
         }
@@ -227,10 +233,12 @@ impl Attempt {
             false => Row::key_with_former,
         };
         let version = (!self.setting.runs_only_named_rows()).then_some(self.version);
-        let keys = rows.iter().map(key).collect();
+        let keys = rows
+            .iter()
+            .map(|row| (key(row), version.filter(|_| taken.takes(row.number))));
         self.host()
             .store
-            .earlier_rows(self.job.id, version, keys)
+            .earlier_rows(self.job.id, keys.collect())
             .await
     }
 
@@ -244,20 +252,28 @@ impl Attempt {
         let again = row.again;
         let decision = again.and_then(|run| self.decisions.borrow_mut().remove(&run));
         let decision = decision.unwrap_or_default();
-        if let Some(run) = again.filter(|_| decision.fresh) {
-            self.host().store.forget_effects(run).await?;
+        let store = &self.host().store;
+        if let Some(run) = again.filter(|_| decision.fresh || self.setting.fresh_rows) {
+            store.forget_effects(run).await?;
         }
+        let trial = match &self.setting.variant {
+            Some(variant) => Some(Trial::new(
+                store.shared_reads(&variant.siblings, row.key).await?,
+            )),
+            None => None,
+        };
         Ok(Start {
             input: row.input,
             attachments: row.attachments,
             cells: row.cells,
-            number: Some(row.number),
+            place: Some(row.place),
             again,
             row: Some((row.key, self.version)),
             steering: Steering {
                 repeat_writes: decision.repeat_writes,
                 answer: decision.answer,
                 is_row: true,
+                trial,
                 cancel,
                 ..Steering::default()
             },
@@ -363,6 +379,9 @@ impl Attempt {
         }
         if finished {
             self.job.end_planning().await?;
+        }
+        if self.setting.journaled {
+            self.host().store.save_totals(self.job.id).await?;
         }
         self.job.set_keep(!finished).await
     }

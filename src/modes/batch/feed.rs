@@ -1,5 +1,6 @@
 //! Reads and prepares rows on a thread of their own, a bounded way ahead of the runs.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -30,6 +31,8 @@ pub struct Row {
     /// As it was read.
     pub content: Value,
     pub is_malformed: bool,
+    /// Its key does not cover all of `content`, which its run may therefore have otherwise.
+    pub has_loose_cells: bool,
     pub input: Result<Value>,
     pub attachments: Vec<Attachment>,
     /// This row's share of `BYTES_AHEAD`.
@@ -142,15 +145,18 @@ fn send_rows(
         let raw = raw?;
         let (file_hash, attachments) = raw.file.unzip();
         let (mut key, mut duplicate) = (Digest::default(), 0);
+        let visible = shape.requirements.visible(&raw.content);
+        let has_loose_cells = file_hash.is_some() || matches!(visible, Ok(Cow::Owned(_)));
         if let Some(duplicates) = &duplicates {
-            let hash = file_hash.unwrap_or_else(|| Digest::of_content(&raw.content));
+            let hash = file_hash
+                .unwrap_or_else(|| Digest::of_content(visible.as_deref().unwrap_or(&raw.content)));
             duplicate = duplicates.count(hash)?;
             key = hash.and(&duplicate.to_le_bytes());
         }
         let is_malformed = raw.fault.is_some();
         let input = match raw.fault {
             Some(fault) => Err(fault),
-            None => shape.input(&raw.content),
+            None => visible.and_then(|visible| shape.input(&visible)),
         };
         let share = raw.bytes.min(read::MAX_ROW_BYTES) as u32;
         let row = Row {
@@ -159,6 +165,7 @@ fn send_rows(
             key,
             duplicate,
             is_malformed,
+            has_loose_cells,
             content: raw.content,
             input: input.map_err(|mut error| {
                 if file_hash.is_none() {

@@ -1,6 +1,7 @@
 //! Starts rows as slots come free, and decides when to stop.
 
 use std::cell::{Cell, Ref, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -8,38 +9,32 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::Options;
 use super::attempt::{Attempt, RowStart};
 use super::feed::{Feed, Row};
-use super::output::{Record, RowError};
+use super::output::{Record, warning};
 use super::repeats::{Repeats, ask_to_send};
+use super::results::{Pending, Results};
 use super::tally::Tally;
-use crate::data::effect::{Caveats, json_of};
+use super::{Common, Options};
+use crate::data::effect::Caveats;
 use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Usage;
 use crate::data::ui::Event;
 use crate::store::RunId;
-use crate::store::batches::Earlier;
+use crate::store::batches::{Details, Earlier, Place};
 use crate::table::read::is_totals;
-
-/// A row that is on its way to the output.
-struct Pending {
-    number: u64,
-    line: u64,
-    content: Value,
-}
 
 pub struct Flow {
     attempt: Rc<Attempt>,
     jobs: u32,
-    max_errors: Option<u64>,
+    taken: Common,
+    wants_details: bool,
     /// Failures and halts in this attempt.
     errors: Cell<u64>,
     lists_every_row: bool,
     warned_of_totals: Cell<bool>,
     tally: RefCell<Tally>,
-    records: RefCell<Option<mpsc::Sender<Record>>>,
-    /// For `--reduce`, each record with its row's number.
-    kept: RefCell<Vec<(u64, Value)>>,
+    results: Results,
     stopping: CancellationToken,
     cancelled: CancellationToken,
 }
@@ -53,15 +48,15 @@ impl Flow {
         lists_every_row: bool,
     ) -> Self {
         Self {
+            results: Results::new(attempt.clone(), records),
             attempt,
             jobs: options.jobs(),
-            max_errors: options.max_errors,
+            taken: options.common.clone(),
+            wants_details: options.writing.details,
             errors: Cell::new(0),
             lists_every_row,
             warned_of_totals: Cell::new(false),
             tally: RefCell::default(),
-            records: RefCell::new(Some(records)),
-            kept: RefCell::default(),
             stopping: CancellationToken::new(),
             cancelled: CancellationToken::new(),
         }
@@ -76,7 +71,7 @@ impl Flow {
             self.stop(Error::new(Kind::Halted, error.message.clone()));
         }
         drop(slots.acquire_many(self.jobs).await);
-        started
+        started.and(self.results.list().await)
     }
 
     async fn start_rows(
@@ -100,13 +95,21 @@ impl Flow {
             if let Some(repeats) = &mut repeats {
                 self.check_repeats(repeats, &chunk).await?;
             }
-            let earlier = self.attempt.earlier(&chunk).await?;
+            let earlier = self.attempt.earlier(&chunk, &self.taken).await?;
+            let mut known = HashMap::new();
+            if self.wants_details {
+                let runs = earlier.iter().filter_map(Earlier::run).collect();
+                known = self.attempt.host().store.details(runs).await?;
+            }
             for (row, earlier) in chunk.into_iter().zip(earlier) {
-                if !self.take(row, earlier, slots).await {
+                let details = earlier.run().and_then(|run| known.remove(&run));
+                let details = self.wants_details.then(|| details.unwrap_or_default());
+                if !self.take(row, earlier, details, slots).await {
                     self.tally.borrow_mut().cut_short = true;
                     return Ok(());
                 }
             }
+            self.results.list().await?;
         }
         self.tally.borrow_mut().cut_short = true;
         Ok(())
@@ -142,7 +145,13 @@ impl Flow {
     }
 
     /// Whether to go on to the next row.
-    async fn take(self: &Rc<Self>, row: Row, earlier: Earlier, slots: &Arc<Semaphore>) -> bool {
+    async fn take(
+        self: &Rc<Self>,
+        row: Row,
+        earlier: Earlier,
+        details: Option<Details>,
+        slots: &Arc<Semaphore>,
+    ) -> bool {
         let key = row.key().current;
         let Row {
             input,
@@ -150,23 +159,33 @@ impl Flow {
             memory,
             ..
         } = row;
+        let again = earlier.run();
         let row = Pending {
-            number: row.number,
-            line: row.line,
+            place: Place {
+                number: row.number,
+                line: row.line,
+            },
             content: row.content,
+            run: again,
+            has_loose_cells: row.has_loose_cells,
+            was_started: false,
+            details,
         };
         if self.stopping.is_cancelled() && !self.lists_every_row {
             return false;
         }
+        self.tally.borrow_mut().last_row = row.place.number;
+        let is_named = again.is_some_and(|run| self.attempt.is_named(run));
+        if !is_named && !self.taken.takes(row.place.number) {
+            return self.pass_over(row, earlier).await;
+        }
         let input = match input {
             Ok(input) => input,
-            Err(error) => return self.fail(row, error, None, true).await,
+            Err(error) => return self.fail(row, error, true).await,
         };
-        let again = earlier.run();
-        let is_named = again.is_some_and(|run| self.attempt.is_named(run));
         let may_run = !self.attempt.setting.runs_only_named_rows();
         let had_halted = match earlier {
-            _ if is_named => false,
+            _ if is_named || self.attempt.setting.fresh_rows => false,
             Earlier::Done {
                 value,
                 is_final,
@@ -186,7 +205,7 @@ impl Flow {
             Earlier::Tried {
                 error: Some(error), ..
             } if error.kind != Kind::Interrupted => {
-                return self.fail(row, error, again, false).await;
+                return self.fail(row, error, false).await;
             }
             Earlier::Tried { .. } | Earlier::Never => return self.leave(row).await,
         };
@@ -200,7 +219,7 @@ impl Flow {
         drop(memory);
         let cells = (input != row.content).then(|| row.content.clone());
         let start = RowStart {
-            number: row.number,
+            place: row.place,
             key,
             input,
             attachments,
@@ -215,9 +234,44 @@ impl Flow {
         true
     }
 
-    async fn run_row(&self, row: Pending, start: RowStart, had_halted: bool) {
-        let outcome = self.attempt.run_row(start, self.cancelled.clone()).await;
+    /// For a row that `--rows` leaves out. It stays in the output if it has had an outcome.
+    async fn pass_over(&self, row: Pending, earlier: Earlier) -> bool {
+        self.tally.borrow_mut().passed_over_undone |=
+            !matches!(earlier, Earlier::Done { is_final: true, .. });
+        match earlier {
+            _ if self.attempt.setting.variant.is_some() => {}
+            Earlier::Done {
+                value,
+                is_final,
+                short_reply,
+                ..
+            } => {
+                return self
+                    .emit(
+                        row,
+                        Ok(value),
+                        warning((!is_final).then_some(&[]), short_reply),
+                    )
+                    .await;
+            }
+            Earlier::SecretGone(_, error) => return self.lose(row, error).await,
+            Earlier::Pruned => return self.lose(row, pruned()).await,
+            Earlier::Tried {
+                error: Some(error), ..
+            } => return self.emit(row, Err(error), None).await,
+            Earlier::Tried { .. } | Earlier::Never => {}
+        }
+        self.results.send(Record::left_out(row.place.number)).await
+    }
+
+    async fn run_row(&self, mut row: Pending, start: RowStart, had_halted: bool) {
+        let mut outcome = self.attempt.run_row(start, self.cancelled.clone()).await;
         self.tally.borrow_mut().replayed_calls += outcome.replayed as u64;
+        (row.run, row.was_started) = (outcome.run, outcome.run.is_some());
+        match self.details(outcome.run, outcome.usage).await {
+            Ok(details) => row.details = details,
+            Err(error) => outcome.value = Err(error),
+        }
         match outcome.value {
             Ok(value) => {
                 self.tally.borrow_mut().ran += 1;
@@ -234,13 +288,31 @@ impl Flow {
                 let still_waits = had_halted && error.kind == Kind::Halted && outcome.live == 0;
                 let is_expected =
                     error.is_planned_write() || self.attempt.host().settings.estimates;
-                self.fail(row, error, outcome.run, !still_waits && !is_expected)
-                    .await
+                self.fail(row, error, !still_waits && !is_expected).await
             }
         };
     }
 
-    /// `servers_down` is `Some` if any was. A reused row no longer knows which.
+    /// For `--details`. A run that is not stored has cost what it has just `paid`.
+    async fn details(&self, run: Option<RunId>, paid: Usage) -> Result<Option<Details>> {
+        Ok(match run {
+            _ if !self.wants_details => None,
+            Some(run) => self
+                .attempt
+                .host()
+                .store
+                .details(vec![run])
+                .await?
+                .remove(&run),
+            None => Some(Details {
+                tokens: paid.total_tokens(),
+                cost: paid.cost,
+                ..Details::default()
+            }),
+        })
+    }
+
+    /// `servers_down` is `Some` if any was.
     async fn succeed(
         &self,
         row: Pending,
@@ -248,62 +320,47 @@ impl Flow {
         servers_down: Option<Vec<String>>,
         short_reply: Option<String>,
     ) -> bool {
-        let mut warnings = Vec::new();
+        if short_reply.is_some() {
+            self.tally.borrow_mut().add_short_reply(row.place.number);
+        }
+        let warning = warning(servers_down.as_deref(), short_reply);
         if let Some(servers) = servers_down {
-            let colon = if servers.is_empty() { "" } else { ": " };
-            let names = servers.join(", ");
-            warnings.push(format!("ran while a server was down{colon}{names}"));
             self.tally.borrow_mut().add_degraded(servers);
         }
-        if let Some(shortfall) = short_reply {
-            self.tally.borrow_mut().add_short_reply(row.number);
-            warnings.push(shortfall);
-        }
-        let warning = (!warnings.is_empty()).then(|| warnings.join("; "));
         self.emit(row, Ok(value), warning).await
     }
 
     /// For a row that is done, and whose result the journal cannot give back.
     async fn lose(&self, row: Pending, error: Error) -> bool {
-        let shown = RowError::new(&error, row.line, None);
-        self.tally.borrow_mut().add_lost(row.number, error);
-        self.emit(row, Err(shown), None).await
+        self.tally
+            .borrow_mut()
+            .add_lost(row.place.number, error.clone());
+        self.emit(Pending { run: None, ..row }, Err(error), None)
+            .await
     }
 
     async fn leave(&self, row: Pending) -> bool {
         self.tally.borrow_mut().left += 1;
-        self.emit(row, Err(RowError::not_run()), None).await
+        self.emit(row, Err(Error::interrupted()), None).await
     }
 
     /// `is_new`: it went wrong in this attempt, and so may stop the batch.
-    async fn fail(&self, row: Pending, error: Error, run: Option<RunId>, is_new: bool) -> bool {
-        let shown = RowError::new(&error, row.line, run);
+    async fn fail(&self, row: Pending, error: Error, is_new: bool) -> bool {
         if is_new {
             self.errors.update(|errors| errors + 1);
-            let too_many = || too_many_errors(self.errors.get(), self.max_errors);
+            let too_many = || too_many_errors(self.errors.get(), self.taken.max_errors);
             if let Some(reason) = affects_every_row(&error).or_else(too_many) {
                 self.stop(reason);
             }
         }
-        self.tally.borrow_mut().add_error(row.number, run, error);
-        self.emit(row, Err(shown), None).await
+        self.tally
+            .borrow_mut()
+            .add_error(row.place.number, row.run, error.clone());
+        self.emit(row, Err(error), None).await
     }
 
-    /// Whether the output still takes rows. If not, it has its own error to tell.
-    async fn emit(
-        &self,
-        row: Pending,
-        result: Result<Value, RowError>,
-        warning: Option<String>,
-    ) -> bool {
-        let record = Record::new(row.number, row.content, result, warning);
-        if self.attempt.setting.reduce.is_some() {
-            self.kept.borrow_mut().push((row.number, json_of(&record)));
-        }
-        let Some(records) = self.records.borrow().clone() else {
-            return false;
-        };
-        let taken = records.send(record).await.is_ok();
+    async fn emit(&self, row: Pending, result: Result<Value>, warning: Option<String>) -> bool {
+        let taken = self.results.add(row, result, warning).await;
         if !taken {
             self.stop(Error::new(Kind::Halted, "the output cannot be written"));
         }
@@ -336,16 +393,9 @@ impl Flow {
         self.tally.borrow()
     }
 
-    pub fn kept_records(&self) -> Vec<Value> {
-        let mut kept = self.kept.take();
-        kept.sort_unstable_by_key(|(row, _)| *row);
-        kept.into_iter().map(|(_, record)| record).collect()
-    }
-
-    /// Tells the output that no more rows will come.
-    pub fn close(&self) -> Tally {
-        self.records.take();
-        self.tally.take()
+    /// Tells the output that no more rows will come. The records are for `--reduce` or an eval.
+    pub fn close(&self) -> (Tally, Vec<Record>) {
+        (self.tally.take(), self.results.close())
     }
 }
 

@@ -22,6 +22,7 @@ pub struct Paths(pub String, pub String, pub String);
 pub enum Name {
     Given(String),
     Paths(Paths),
+    Variant { eval: JobId, variant: String },
 }
 
 /// The job's state. It only gains fields.
@@ -52,6 +53,9 @@ pub struct State {
     pub configurations: History,
     /// A hash of the missing rows that the user has been told of.
     pub reported_missing: Option<Digest>,
+    /// What `runs -o` needs of the input's layout.
+    pub columns: Vec<String>,
+    pub wants_bom: bool,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -187,7 +191,7 @@ impl Batch {
     pub fn given_name(&self) -> Option<&str> {
         match &self.name {
             Name::Given(name) => Some(name),
-            Name::Paths(_) => None,
+            _ => None,
         }
     }
 
@@ -213,7 +217,7 @@ impl Batch {
     fn known_paths(&self) -> impl Iterator<Item = &Paths> {
         let own = match &self.name {
             Name::Paths(paths) => Some(paths),
-            Name::Given(_) => None,
+            _ => None,
         };
         own.into_iter().chain(&self.state.aliases)
     }

@@ -7,6 +7,7 @@
 
 mod attempt;
 mod configuration;
+mod export;
 mod feed;
 mod flow;
 mod identity;
@@ -18,6 +19,7 @@ mod reduce;
 #[cfg_attr(not(feature = "temporal"), path = "remote/absent.rs")]
 mod remote;
 mod repeats;
+mod results;
 mod setting;
 mod shape;
 mod tally;
@@ -26,22 +28,48 @@ use std::rc::Rc;
 
 use attempt::{Attempt, Link, RowStart};
 pub use configuration::Configuration;
+pub use export::{GUESSED_NUMBERS, export};
 use flow::Flow;
 #[cfg(feature = "temporal")]
 pub use flow::too_many_errors;
-pub use options::{DEFAULT_QUEUE, Options};
+pub use identity::{canonical, is_same_file};
+pub use options::{Common, DEFAULT_QUEUE, Options, Writing};
 use output::Output;
+pub use output::Record;
 use preflight::Ready;
+pub use preflight::{check_input, copy, rows_were_piped};
 use progress::Progress;
 #[cfg(not(feature = "temporal"))]
 pub use remote::built_without_temporal;
-pub use setting::{Decision, Resume, Setting};
+pub use setting::{Decision, Resume, Setting, Variant, rows};
+use tally::Tally;
 
+use crate::data::effect::json_of;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
-use crate::store::batches::REDUCE_KEY;
+use crate::store::JobId;
+use crate::store::batches::{Place, REDUCE_KEY};
 use crate::system::signal::{self, CtrlC};
 use crate::terminal::Terminal;
+
+/// What has come of one start of a batch.
+struct Ended {
+    attempt: Rc<Attempt>,
+    tally: Tally,
+    /// For `--reduce` or an eval.
+    records: Vec<Record>,
+    stopped: Option<Error>,
+    /// Every row of the input is done.
+    is_whole: bool,
+}
+
+/// What an eval gets of one of its batches.
+pub struct Collected {
+    pub batch: JobId,
+    pub records: Vec<Record>,
+    /// The exit code, if some row has neither a value nor a failure.
+    pub unfinished: Option<u8>,
+}
 
 /// Runs the batch, and gives the exit code.
 pub async fn run(options: Options, setting: Setting) -> Result<u8> {
@@ -49,7 +77,7 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         Some(address) => Some(remote::connect(address, &options, &setting).await?),
         None => None,
     };
-    let piped = options.is_piped();
+    let piped = options.common.is_piped();
     let ready = match (
         preflight::prepare(&options, &setting).await,
         &setting.resume,
@@ -59,74 +87,20 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         }
         (ready, _) => ready?,
     };
-    let Ready {
-        source,
-        target,
-        output_hash,
-        feed,
-        mut attempt,
-        mut repeats,
-    } = ready;
-    let estimates = setting.host.settings.estimates;
-    let target = if estimates {
-        target.discarding()
-    } else {
-        target
-    };
-    let (records, output) =
-        match Output::start(&target, &feed.layout, &options.columns, &setting.terminal) {
-            Ok(started) => started,
-            Err(error) => return attempt.abandon().await.and(Err(error)),
-        };
-    let key_column = repeats.as_ref().and_then(|repeats| repeats.key_column());
-    attempt.begin(link, &options, key_column).await?;
-    let attempt = Rc::new(attempt);
-    // Only now that this batch is held, so that it is not the one to go.
-    setting.host.store.prune_if_due();
-    if let Some(interval) = options.rate.filter(|_| !estimates) {
-        setting.host.set_pace(interval);
-    }
-
-    // A file is replaced whole, so after an early stop it must still get the rows done earlier.
-    let lists_every_row = target.is_replaced() && !source.is_stream();
-    let flow = Rc::new(Flow::new(
-        attempt.clone(),
-        &options,
+    let Ended {
+        attempt,
+        tally,
         records,
-        lists_every_row,
-    ));
-    let unchecked = repeats.as_mut().filter(|_| source.is_stream());
-    let mut progress = Progress::new(&setting, source, options.limit);
-    let flowed = tokio::select! {
-        flowed = flow.run(feed, unchecked) => flowed,
-        never = progress.follow(&flow) => never,
-        never = attempt.follow() => never,
-        never = obey_ctrl_c(&flow, &setting.terminal) => never,
-    };
-    drop(progress);
-    attempt.close().await;
-    let stopped = flow.stop_reason();
-    let tally = flow.close();
-
-    // A failed output is the cause of whatever else went wrong.
-    let draft = output.finish().await?;
-    flowed?;
+        stopped,
+        is_whole,
+    } = run_rows(ready, link, &options, &setting).await?;
     if let Some(estimate) = &setting.host.estimate {
         estimate.lock().rows = tally.rows();
         return stopped.map_or(Ok(0), Err);
     }
-    if let Some(draft) = draft {
-        attempt.publish(draft, output_hash, tally.lost).await?;
-    }
-    let cut_by_limit = options.limit == Some(tally.rows());
-    if let Some(repeats) = repeats.filter(|_| !tally.unfinished() && !cut_by_limit) {
-        attempt.batch.borrow_mut().state.reported_missing = repeats.reported_missing;
-        attempt.save().await?;
-    }
-    let is_whole = tally.all_done() && !cut_by_limit;
     let reduced = match &setting.reduce {
         Some(script) if is_whole && tally.lost == 0 => {
-            reduce::run(&attempt, script, flow.kept_records()).await?
+            reduce::run(&attempt, script, records.iter().map(json_of).collect()).await?
         }
         Some(_) => {
             setting.warn("--reduce has not run, since it waits until every row is done");
@@ -141,10 +115,157 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         &attempt.batch().label(),
         piped,
     );
+    check_rows_exist(&options.common, &tally, &setting)?;
     match reduced {
         Err(halt) if halt.is_planned_write() && setting.host.settings.plan.is_some() => Ok(3),
         reduced => reduced.map(|()| tally.exit_code(stopped.as_ref())),
     }
+}
+
+/// Runs one of an eval's batches. It is kept from pruning until the eval lets it go.
+pub async fn collect(common: Common, setting: Setting) -> Result<Collected> {
+    let mut options = Options {
+        common,
+        ..Options::default()
+    };
+    options.writing.details = true;
+    let ready = preflight::prepare(&options, &setting).await?;
+    let Ended {
+        attempt,
+        tally,
+        records,
+        stopped,
+        ..
+    } = run_rows(ready, None, &options, &setting).await?;
+    attempt.end(false).await?;
+    tally.report_problems(
+        &attempt.setting,
+        stopped.as_ref(),
+        &attempt.batch().label(),
+        false,
+    );
+    check_rows_exist(&options.common, &tally, &setting)?;
+    // A key that is refused may have failed every row, and says nothing of the variant.
+    let is_unfinished = tally.unfinished()
+        || tally.halted + tally.lost > 0
+        || tally.interrupted
+        || (stopped.is_some() && tally.failed > 0);
+    Ok(Collected {
+        batch: attempt.job.id,
+        records,
+        unfinished: is_unfinished.then(|| match tally.exit_code(stopped.as_ref()) {
+            1 if stopped.is_none() => 3,
+            code => code,
+        }),
+    })
+}
+
+async fn run_rows(
+    ready: Ready,
+    link: Option<Link>,
+    options: &Options,
+    setting: &Setting,
+) -> Result<Ended> {
+    let Ready {
+        source,
+        target,
+        output_hash,
+        feed,
+        mut attempt,
+        mut repeats,
+    } = ready;
+    let estimates = setting.host.settings.estimates;
+    let target = if estimates || setting.variant.is_some() {
+        target.discarding()
+    } else {
+        target
+    };
+    let (records, output) = match Output::start(
+        &target,
+        &feed.layout,
+        &options.writing.columns,
+        &setting.terminal,
+    ) {
+        Ok(started) => started,
+        Err(error) => return attempt.abandon().await.and(Err(error)),
+    };
+    let key_column = repeats.as_ref().and_then(|repeats| repeats.key_column());
+    attempt.begin(link, options, key_column).await?;
+    let attempt = Rc::new(attempt);
+    // Only now that this batch is held, so that it is not the one to go.
+    setting.host.store.prune_if_due();
+    if let Some(interval) = options.common.rate.filter(|_| !estimates) {
+        setting.host.set_pace(interval);
+    }
+
+    // A file is replaced whole, so after an early stop it must still get the rows done earlier.
+    let lists_every_row = target.is_replaced() && !source.is_stream();
+    let flow = Rc::new(Flow::new(
+        attempt.clone(),
+        options,
+        records,
+        lists_every_row,
+    ));
+    let unchecked = repeats.as_mut().filter(|_| source.is_stream());
+    let mut progress = Progress::new(setting, source, &options.common);
+    let flowed = tokio::select! {
+        flowed = flow.run(feed, unchecked) => flowed,
+        never = progress.follow(&flow) => never,
+        never = attempt.follow() => never,
+        never = obey_ctrl_c(&flow, &setting.terminal) => never,
+    };
+    drop(progress);
+    attempt.close().await;
+    let stopped = flow.stop_reason();
+    let (tally, records) = flow.close();
+
+    // A failed output is the cause of whatever else went wrong.
+    let draft = output.finish().await?;
+    flowed?;
+    if let Some(draft) = draft {
+        attempt.publish(draft, output_hash, tally.lost).await?;
+    }
+    let cut_by_limit = options.common.limit == Some(tally.last_row);
+    if setting.journaled && !tally.cut_short && !cut_by_limit {
+        setting
+            .host
+            .store
+            .unlist_rows_after(attempt.job.id, tally.last_row)
+            .await?;
+    }
+    let took_every_row = !cut_by_limit && !tally.passed_over_undone;
+    if let Some(repeats) = repeats.filter(|_| !tally.unfinished() && took_every_row) {
+        attempt.batch.borrow_mut().state.reported_missing = repeats.reported_missing;
+        attempt.save().await?;
+    }
+    Ok(Ended {
+        attempt,
+        is_whole: tally.all_done() && took_every_row,
+        tally,
+        records,
+        stopped,
+    })
+}
+
+/// Says so if `--rows` reaches past the input's end.
+fn check_rows_exist(common: &Common, tally: &Tally, setting: &Setting) -> Result<()> {
+    let ends = common
+        .rows
+        .iter()
+        .flat_map(|range| [*range.start(), *range.end()]);
+    let last = ends.filter(|row| *row < u64::MAX).max();
+    let Some(row) = last.filter(|row| *row > tally.last_row && !tally.cut_short) else {
+        return Ok(());
+    };
+    let message = format!(
+        "--rows names row {row}, and the input has {}",
+        rows(tally.last_row)
+    );
+    if tally.rows() == 0 {
+        return Err(Error::new(Kind::Usage, message));
+    }
+    setting.warn(&message);
+    Ok(())
 }
 
 /// Runs the named rows of a piped batch from the journal, one by one, and leaves its output alone.
@@ -178,7 +299,7 @@ async fn resume_without_input(
             return Err(preflight::rows_were_piped());
         }
         let start = RowStart {
-            number: 0,
+            place: Place::default(),
             key,
             input: inputs.input,
             attachments: inputs.attachments,

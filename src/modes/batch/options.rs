@@ -1,52 +1,63 @@
 //! What the command line says about a batch.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::value_parser;
 
+use crate::store::Stopped;
 use crate::table::{read, write};
 
 pub const DEFAULT_QUEUE: &str = "mcp-run";
 
-#[derive(Clone, Debug, clap::Args)]
-#[group(id = "batch_options")]
-pub struct Options {
+/// What a batch and an eval have in common.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "row_options")]
+pub struct Common {
     /// The rows: CSV, TSV, JSON Lines, a JSON array, xlsx or plain text; - is stdin. A folder, or a glob in quotes, gives a row for each file
     pub file: PathBuf,
-    /// Write to this .jsonl, .json, .csv, .tsv or .xlsx file, in place of stdout
-    #[arg(short, long, value_name = "OUT")]
-    pub output: Option<PathBuf>,
-    /// Know the batch by this name, whatever its paths; `runs` and `resume` take it too
+    /// Know it by this name, whatever its paths; `runs`, `resume` and `view` take it too
     #[arg(long, value_name = "NAME", value_parser = batch_name, conflicts_with = "no_journal")]
     pub name: Option<String>,
-    /// Know each row by its cell in this column, so that its other cells can be corrected
-    #[arg(long, value_name = "COLUMN")]
-    pub key: Option<String>,
-    /// How many rows run at once [default: 8], or are with Temporal at once [default: 1000]
+    /// How many rows run at once [default: 8, or 1000 with --temporal]
     #[arg(short, long, value_name = "N", value_parser = value_parser!(u32).range(1..=100_000))]
-    jobs: Option<u32>,
+    pub jobs: Option<u32>,
     /// Turn each row into text, such as '{{question}}'
     #[arg(long, value_name = "TEMPLATE")]
     pub input: Option<String>,
     /// Take only the first N rows
     #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     pub limit: Option<u64>,
+    /// Run only these rows, such as 17,200-210; the others keep their results
+    #[arg(long, value_name = "N,M-N", value_delimiter = ',', value_parser = row_range, conflicts_with = "limit")]
+    pub rows: Vec<RangeInclusive<u64>>,
     /// At most this many model requests, and as many tool calls: N/s, N/min or N/h
     #[arg(long, value_name = "N/min", value_parser = interval)]
     pub rate: Option<Duration>,
     /// Stop once N rows have failed or halted
     #[arg(long, value_name = "N")]
     pub max_errors: Option<u64>,
+    #[command(flatten)]
+    pub reading: read::Options,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "batch_options")]
+pub struct Options {
+    /// Write to this .jsonl, .json, .csv, .tsv or .xlsx file, in place of stdout
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Know each row by its cell in this column, so that its other cells can be corrected
+    #[arg(long, value_name = "COLUMN")]
+    pub key: Option<String>,
+    #[command(flatten)]
+    pub common: Common,
     /// Once every row is done, run this script on the array of their records, and print its value
     #[arg(long, value_name = "SCRIPT", requires = "output")]
     pub reduce: Option<PathBuf>,
-    /// Put these columns of a table first, in this order
-    #[arg(long, value_name = "A,B", value_delimiter = ',')]
-    pub columns: Vec<String>,
-    /// The output's format, when its name does not tell
-    #[arg(long, value_name = "FORMAT")]
-    pub output_format: Option<write::Format>,
+    #[command(flatten)]
+    pub writing: Writing,
     /// Have the rows run by `mcp-run worker`, through this Temporal server
     #[arg(long, value_name = "ADDRESS")]
     pub temporal: Option<String>,
@@ -56,11 +67,30 @@ pub struct Options {
     /// Send those workers this template, module or folder of them too, named as the script would
     #[arg(long, value_name = "NAME", requires = "temporal")]
     pub send: Vec<String>,
-    #[command(flatten)]
-    pub reading: read::Options,
 }
 
-impl Options {
+/// How the output is laid out.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "writing_options")]
+pub struct Writing {
+    /// Add each row's run, tokens and cost to the output
+    #[arg(long)]
+    pub details: bool,
+    /// Put these columns of a table first, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub columns: Vec<String>,
+    /// The output's format, when its name does not tell
+    #[arg(long, value_name = "FORMAT")]
+    pub output_format: Option<write::Format>,
+}
+
+impl Common {
+    /// Whether `--limit` and `--rows` leave the row with this number in.
+    pub fn takes(&self, row: u64) -> bool {
+        let is_named = self.rows.is_empty() || self.rows.iter().any(|range| range.contains(&row));
+        is_named && self.limit.is_none_or(|limit| row <= limit)
+    }
+
     /// Whether the rows come from stdin or a pipe, which cannot be read again.
     pub fn is_piped(&self) -> bool {
         let is_no_file = || {
@@ -70,26 +100,35 @@ impl Options {
         };
         self.file == Path::new("-") || self.file.starts_with("/dev/fd") || is_no_file()
     }
+}
 
+impl Options {
     pub fn jobs(&self) -> u32 {
         let default = if self.temporal.is_some() { 1000 } else { 8 };
-        self.jobs.unwrap_or(default)
+        self.common.jobs.unwrap_or(default)
     }
 }
 
 fn batch_name(name: &str) -> Result<String, &'static str> {
-    if name
-        .strip_prefix("batch-")
-        .unwrap_or(name)
-        .parse::<i64>()
-        .is_ok()
-    {
+    if Stopped::parse(name).is_some() {
         return Err("that looks like the id of a run or a batch; put a word in it");
     }
     if name.trim().is_empty() || name.starts_with('-') || name.contains(char::is_control) {
         return Err("write a name on one line, such as tickets-june");
     }
     Ok(name.to_owned())
+}
+
+fn row_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let last = match last.trim() {
+        "" => Some(u64::MAX),
+        last => last.parse().ok(),
+    };
+    match (first.trim().parse(), last) {
+        (Ok(first @ 1..), Some(last)) if first <= last => Ok(first..=last),
+        _ => Err("rows count from 1; write 17, 200-210, or 200- for all from there"),
+    }
 }
 
 /// The time between two requests at a rate such as `60/min`.

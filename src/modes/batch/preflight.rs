@@ -2,21 +2,22 @@
 //! and what the user must be told or asked.
 
 use std::io::IsTerminal;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::attempt::Attempt;
 use super::feed::Feed;
-use super::identity::{Batch, Files, Identity, Paths, canonical};
+use super::identity::{Batch, Files, Identity, Name, Paths, canonical};
 use super::output::Target;
 use super::repeats::{Repeats, ask_to_send};
-use super::setting::rows;
+use super::setting::{Variant, rows};
 use super::shape::Requirements;
-use super::{Options, Setting};
+use super::{Common, Options, Setting};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
+use crate::script::Script;
 use crate::store::batches::{Comparison, REDUCE_KEY};
-use crate::table::read::Source;
+use crate::table::read::{Layout, Source};
 
 /// A batch that may begin.
 pub struct Ready {
@@ -40,22 +41,33 @@ struct Preflight<'a> {
 }
 
 pub async fn prepare(options: &Options, setting: &Setting) -> Result<Ready> {
-    let source = Source::new(&options.file, options.reading.clone())?;
-    let target = Target::new(options.output.as_deref(), options.output_format)?;
+    let (common, variant) = (&options.common, setting.variant.as_ref());
+    let source = match variant {
+        Some(variant) => variant.source.clone(),
+        None => Source::new(&common.file, common.reading.clone())?,
+    };
+    let target = Target::new(options.output.as_deref(), &options.writing)?;
     target.refuse_to_overwrite(&source)?;
-    if !options.columns.is_empty() && !target.format.is_table() {
-        let error = Error::new(
-            Kind::Usage,
-            "--columns orders a table, and the output is JSON",
-        );
-        return Err(error.with_hint("write to a .csv, .tsv or .xlsx file with -o"));
-    }
     let files = files(setting, &source, &target);
-    let source = snapshot(source, options, setting).await?;
-    let requirements = Requirements::new(setting.script.input_schema(), options.input.as_deref())?;
+    let source = match variant {
+        Some(_) => source,
+        None => snapshot(source, options, setting).await?,
+    };
+    let hidden = variant.and_then(|variant| variant.hidden.clone());
+    let requirements = Requirements::new(
+        setting.script.input_schema(),
+        common.input.as_deref(),
+        hidden,
+    )?;
     let requirements = Arc::new(requirements);
-    let mut feed = Feed::start(&source, &requirements, options.limit, setting.journaled).await?;
-    for warning in &feed.layout.warnings {
+    let mut feed = Feed::start(
+        &source,
+        &requirements,
+        options.common.limit,
+        setting.journaled,
+    )
+    .await?;
+    for warning in feed.layout.warnings.iter().filter(|_| variant.is_none()) {
         setting.warn(warning);
     }
     let stored = match setting.journaled {
@@ -69,12 +81,14 @@ pub async fn prepare(options: &Options, setting: &Setting) -> Result<Ready> {
         target: &target,
         requirements,
         identity: Identity {
-            name: options.name.clone(),
+            name: options.common.name.clone(),
             files,
             output_hash: target.existing_hash().await?,
         },
         // A damaged batch fails when it is itself started.
-        all: stored.into_iter().flat_map(Batch::read).collect(),
+        all: (stored.into_iter().flat_map(Batch::read))
+            .filter(|batch| !matches!(batch.name, Name::Variant { .. }))
+            .collect(),
     };
     let mut attempt = preflight.open().await?;
     match preflight.check(&mut attempt, &mut feed).await {
@@ -93,6 +107,24 @@ pub async fn prepare(options: &Options, setting: &Setting) -> Result<Ready> {
     }
 }
 
+/// Fails as [`prepare`] would if the input cannot be read, or lacks a column.
+pub async fn check_input(
+    source: &Source,
+    script: &Script,
+    common: &Common,
+    hidden: Option<String>,
+) -> Result<Layout> {
+    let requirements = Requirements::new(script.input_schema(), common.input.as_deref(), hidden)?;
+    let mut feed = Feed::start(source, &Arc::new(requirements), None, false).await?;
+    match feed.peek().await?.is_empty() {
+        true => Err(Error::new(
+            Kind::Usage,
+            format!("{} has no rows", source.name()),
+        )),
+        false => Ok(feed.layout),
+    }
+}
+
 fn files(setting: &Setting, source: &Source, target: &Target) -> Files {
     let script = setting.script.path();
     let input = source.file.as_ref().and_then(|file| file.metadata().ok());
@@ -105,7 +137,7 @@ fn files(setting: &Setting, source: &Source, target: &Target) -> Files {
 
 /// A pipe's rows run as they come, unless all of them must be seen first.
 async fn snapshot(source: Source, options: &Options, setting: &Setting) -> Result<Source> {
-    let is_stdin = options.file == Path::new("-");
+    let is_stdin = options.common.file == Path::new("-");
     let is_typed = is_stdin && std::io::stdin().is_terminal();
     if source.is_stream() && setting.resume.is_some() && (is_typed || !is_stdin) {
         return Err(rows_were_piped());
@@ -116,9 +148,12 @@ async fn snapshot(source: Source, options: &Options, setting: &Setting) -> Resul
     if source.is_stream() && options.key.is_none() && setting.resume.is_none() {
         return Ok(source);
     }
-    // On a thread that the runtime does not wait for, since a pipe may never end.
+    copy(source, options.output.clone()).await
+}
+
+/// On a thread that the runtime does not wait for, since a pipe may never end.
+pub async fn copy(source: Source, output: Option<PathBuf>) -> Result<Source> {
     let (done, copied) = tokio::sync::oneshot::channel();
-    let output = options.output.clone();
     std::thread::spawn(move || drop(done.send(source.with_snapshot(output.as_deref()))));
     copied
         .await
@@ -141,16 +176,28 @@ impl Preflight<'_> {
             identity,
             ..
         } = self;
+        if let Some(Variant { eval, name, .. }) = &setting.variant {
+            let name = Name::Variant {
+                eval: *eval,
+                variant: name.clone(),
+            };
+            return Attempt::at_name(name, setting, options).await;
+        }
         let resumed = setting.resume.as_ref().map(|resume| resume.batch);
         match resumed.or_else(|| identity.find(&self.all).map(|batch| batch.id)) {
             Some(id) => Attempt::at(id, setting, options).await,
-            None => Attempt::at_new_batch(identity, setting, options).await,
+            None => Attempt::at_name(identity.batch_name(), setting, options).await,
         }
     }
 
     /// May put an attempt at an earlier batch in place of `attempt`.
     async fn check(&self, attempt: &mut Attempt, feed: &mut Feed) -> Result<Option<Repeats>> {
         let setting = self.setting;
+        let state = &mut attempt.batch.get_mut().state;
+        (state.columns, state.wants_bom) = (feed.layout.columns.clone(), feed.layout.wants_bom);
+        if setting.variant.is_some() {
+            return self.check_configuration(attempt).await.map(|()| None);
+        }
         self.check_output(attempt).await?;
         self.check_script(attempt).await?;
         let mut may_switch = setting.resume.is_none() && !setting.fresh;
@@ -213,7 +260,14 @@ impl Preflight<'_> {
         } = self;
         let must_read = options.key.is_some() || setting.resume.is_some();
         let batch = attempt.batch().clone();
-        let repeats = Repeats::new(setting, &self.identity, &batch, &self.all, must_read);
+        let repeats = Repeats::new(
+            setting,
+            &self.identity,
+            &batch,
+            &self.all,
+            &options.common,
+            must_read,
+        );
         let Some(mut repeats) = repeats.await? else {
             return Ok(None);
         };
@@ -221,9 +275,7 @@ impl Preflight<'_> {
             repeats.read_more(feed.peek().await?)?;
         } else {
             let whole = Feed::start(self.source, &self.requirements, None, true).await?;
-            repeats
-                .read_all(whole, options.key.as_deref(), options.limit)
-                .await?;
+            repeats.read_all(whole, options.key.as_deref()).await?;
         }
         Ok(Some(repeats))
     }

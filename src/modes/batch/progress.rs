@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use indicatif::{HumanCount, HumanDuration, ProgressBar, ProgressStyle};
 
-use super::Setting;
 use super::flow::Flow;
 use super::setting::rows;
 use super::tally::Tally;
+use super::{Common, Setting};
 use crate::data::ui::{Event, Ui};
 use crate::table::read::Source;
 use crate::terminal::describe_usage;
@@ -22,18 +22,18 @@ pub struct Progress<'a> {
     setting: &'a Setting,
     /// Taken when the counting of its rows starts, which a short batch never needs.
     uncounted: Option<Source>,
-    limit: Option<u64>,
+    taken: &'a Common,
     total: Arc<OnceLock<u64>>,
     bar: Option<ProgressBar>,
     causes_told: usize,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(setting: &'a Setting, source: Source, limit: Option<u64>) -> Self {
+    pub fn new(setting: &'a Setting, source: Source, taken: &'a Common) -> Self {
         Self {
             setting,
             uncounted: (!source.is_stream()).then_some(source),
-            limit,
+            taken,
             total: Arc::default(),
             bar: None,
             causes_told: 0,
@@ -71,11 +71,12 @@ impl<'a> Progress<'a> {
             return;
         };
         let total = self.total.clone();
-        let limit = self.limit.map_or(usize::MAX, |limit| limit as usize);
+        let taken = self.taken.clone();
         // The reader that feeds the rows reports any error.
         std::thread::spawn(move || {
             source.read(&[], |_, rows| {
-                let count = rows.take(limit).map_while(Result::ok).count();
+                let numbers = (1..=taken.limit.unwrap_or(u64::MAX)).zip(rows.map_while(Result::ok));
+                let count = numbers.filter(|(number, _)| taken.takes(*number)).count();
                 total.get_or_init(|| count as u64);
                 Ok(())
             })

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::attempt::{Attempt, RowStart};
 use crate::data::error::{Error, Kind, Result};
 use crate::script::Script;
-use crate::store::batches::{Earlier, REDUCE_KEY, RowKey};
+use crate::store::batches::{Earlier, Place, REDUCE_KEY, RowKey};
 use crate::system::signal::CtrlC;
 
 /// Prints the script's value, or gives its error. Its calls are replayed as a row's are.
@@ -19,7 +19,7 @@ pub async fn run(attempt: &Attempt, script: &Script, records: Vec<Value>) -> Res
         true => attempt
             .host()
             .store
-            .earlier_rows(attempt.job.id, None, vec![key])
+            .earlier_rows(attempt.job.id, vec![(key, None)])
             .await?
             .pop(),
         false => None,
@@ -31,7 +31,7 @@ pub async fn run(attempt: &Attempt, script: &Script, records: Vec<Value>) -> Res
     }
     let cancel = CancellationToken::new();
     let row = RowStart {
-        number: 0,
+        place: Place::default(),
         key: REDUCE_KEY,
         input: records.into(),
         attachments: Vec::new(),

@@ -3,6 +3,7 @@
 
 use super::feed::{Feed, Row};
 use super::identity::{Batch, Identity, Paths};
+use super::options::Common;
 use super::setting::{Setting, rows};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result, nearest};
@@ -18,7 +19,7 @@ pub struct Repeats {
     others: Vec<Batch>,
     compared: Compared,
     is_named: bool,
-    limit: u64,
+    taken: Common,
     /// The input is a pipe, of which only the start has been seen.
     is_partial: bool,
     next_row: u64,
@@ -34,6 +35,7 @@ impl Repeats {
         identity: &Identity,
         batch: &Batch,
         all: &[Batch],
+        taken: &Common,
         must_read: bool,
     ) -> Result<Option<Self>> {
         let own = (!batch.is_new && !setting.fresh).then_some(batch.id);
@@ -77,7 +79,7 @@ impl Repeats {
             },
             others,
             is_named,
-            limit: u64::MAX,
+            taken: taken.clone(),
             is_partial: false,
             next_row: 1,
             has_reported_overlap: false,
@@ -94,13 +96,7 @@ impl Repeats {
     }
 
     /// Reads all of `feed`. Fails if a row's `key` is empty or not its own.
-    pub async fn read_all(
-        &mut self,
-        mut feed: Feed,
-        key: Option<&str>,
-        limit: Option<u64>,
-    ) -> Result<()> {
-        self.limit = limit.unwrap_or(u64::MAX);
+    pub async fn read_all(&mut self, mut feed: Feed, key: Option<&str>) -> Result<()> {
         loop {
             let chunk = feed.next_chunk().await?;
             if chunk.is_empty() {
@@ -137,7 +133,7 @@ impl Repeats {
                 number: row.number,
                 key: row.key_with_former(),
                 key_cell: cell.transpose()?,
-                will_run: row.input.is_ok() && row.number <= self.limit,
+                will_run: row.input.is_ok() && self.taken.takes(row.number),
             })?;
             if let Some(twin) = twin {
                 return Err(bad_key(row, &format!("is the same as that of row {twin}")));

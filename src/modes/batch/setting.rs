@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::configuration::Configuration;
 use crate::data::ui::{Event, Question, Ui, yes_or_no};
 use crate::host::{Answer, Host};
 use crate::script::Script;
 use crate::store::{JobId, RunId};
+use crate::table::read::Source;
 use crate::terminal::Terminal;
 
 #[derive(Clone)]
@@ -17,10 +20,28 @@ pub struct Setting {
     pub host: Arc<Host>,
     pub terminal: Arc<Terminal>,
     pub configuration: Configuration,
+    /// `--fresh`, for the whole batch.
     pub fresh: bool,
+    /// `--fresh`, for the rows of `--rows` alone.
+    pub fresh_rows: bool,
     pub journaled: bool,
     pub quiet: bool,
     pub resume: Option<Resume>,
+    pub variant: Option<Variant>,
+}
+
+/// What makes a batch one of an eval's.
+#[derive(Clone)]
+pub struct Variant {
+    pub eval: JobId,
+    pub name: String,
+    /// In place of the command's file, so that all variants read the same rows.
+    pub source: Source,
+    pub vars: Arc<Value>,
+    /// The column that the script must not see.
+    pub hidden: Option<String>,
+    /// The batches whose reads it shares.
+    pub siblings: Vec<JobId>,
 }
 
 /// What `mcp-run resume` asks of a batch.

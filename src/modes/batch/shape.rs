@@ -1,5 +1,7 @@
 //! Makes a script's input of a row, by `--input` and `INPUT_SCHEMA`.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 use crate::data::error::{Error, Kind, Result, nearest};
@@ -25,10 +27,16 @@ pub struct Requirements {
     types: Types,
     /// The schema allows no other fields.
     closed: bool,
+    /// A column that every row has, and that the script does not get.
+    hidden: Option<String>,
 }
 
 impl Requirements {
-    pub fn new(schema: Option<&Value>, template: Option<&str>) -> Result<Self> {
+    pub fn new(
+        schema: Option<&Value>,
+        template: Option<&str>,
+        hidden: Option<String>,
+    ) -> Result<Self> {
         let template = template
             .map(Template::new)
             .transpose()
@@ -47,7 +55,8 @@ impl Requirements {
             required: required.iter().any(|other| other == name),
             types: Types::of(&schema["properties"][name], schema),
         });
-        Ok(Self {
+        let requirements = Self {
+            hidden,
             template: template.map(|template| {
                 let names = template.names();
                 (template, names)
@@ -56,11 +65,49 @@ impl Requirements {
             types: Types::of(schema, schema),
             closed: schema["additionalProperties"] == false
                 && schema["patternProperties"].is_null(),
-        })
+        };
+        if let Some(name) = requirements
+            .used()
+            .iter()
+            .find(|name| requirements.hides(name))
+        {
+            let message = format!(
+                "the script's input needs the column `{name}`, which --expect hides from it"
+            );
+            return Err(Error::new(Kind::Usage, message));
+        }
+        Ok(requirements)
+    }
+
+    fn hides(&self, column: &str) -> bool {
+        self.hidden
+            .as_ref()
+            .is_some_and(|hidden| same_name(hidden, column))
+    }
+
+    /// The row as the script may see it.
+    pub fn visible<'a>(&self, row: &'a Value) -> Result<Cow<'a, Value>> {
+        let Some(hidden) = &self.hidden else {
+            return Ok(Cow::Borrowed(row));
+        };
+        let mut cells = row.as_object().cloned().unwrap_or_default();
+        let count = cells.len();
+        cells.retain(|name, _| !self.hides(name));
+        match cells.len() < count {
+            true => Ok(Cow::Owned(cells.into())),
+            false => Err(Error::new(
+                Kind::Input,
+                format!("the row has no `{hidden}` for --expect"),
+            )),
+        }
     }
 
     /// The columns that every row must have.
     pub fn required(&self) -> Vec<&str> {
+        Vec::from_iter(self.used().into_iter().chain(self.hidden.as_deref()))
+    }
+
+    fn used(&self) -> Vec<&str> {
         match &self.template {
             Some((_, names)) => {
                 let names = names.iter().map(String::as_str);
@@ -85,7 +132,7 @@ impl Requirements {
 }
 
 pub struct Shape<'a> {
-    requirements: &'a Requirements,
+    pub requirements: &'a Requirements,
     numbers: Numbers,
 }
 
@@ -108,7 +155,9 @@ impl<'a> Shape<'a> {
                 columns.push(name);
             }
         }
-        let text_will_do = requirements.template.is_none() && requirements.sole_field().is_some();
+        let text_will_do = requirements.template.is_none()
+            && requirements.hidden.is_none()
+            && requirements.sole_field().is_some();
         if !columns.is_empty() || (sound().next().is_some() && !text_will_do) {
             require(requirements, &columns, source)?;
         }
@@ -193,6 +242,7 @@ fn require(requirements: &Requirements, columns: &[&str], source: &Source) -> Re
         return Ok(());
     };
     let needer = match requirements.template {
+        _ if requirements.hides(first) => "--expect",
         Some(_) => "--input",
         None => "INPUT_SCHEMA",
     };

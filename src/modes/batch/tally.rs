@@ -44,6 +44,10 @@ pub struct Tally {
     short_replies: u64,
     first_short_reply: u64,
     pub replayed_calls: u64,
+    /// The highest number that was read.
+    pub last_row: u64,
+    /// `--rows` has left out a row that is not done.
+    pub passed_over_undone: bool,
     /// The input was not read to its end.
     pub cut_short: bool,
     pub interrupted: bool,
@@ -68,6 +72,8 @@ impl Default for Tally {
             short_replies: 0,
             first_short_reply: u64::MAX,
             replayed_calls: 0,
+            last_row: 0,
+            passed_over_undone: false,
             cut_short: false,
             interrupted: false,
             causes: Vec::new(),
@@ -151,6 +157,17 @@ impl Tally {
 
     /// `label` is what `resume` takes. Rows that were `piped` in need their own command again.
     pub fn report(&self, setting: &Setting, stopped: Option<&Error>, label: &str, piped: bool) {
+        self.report_problems(setting, stopped, label, piped);
+        self.report_totals(setting, label, piped);
+    }
+
+    pub fn report_problems(
+        &self,
+        setting: &Setting,
+        stopped: Option<&Error>,
+        label: &str,
+        piped: bool,
+    ) {
         let terminal = &setting.terminal;
         self.report_failures(setting);
         self.report_halts(setting);
@@ -169,7 +186,11 @@ impl Tally {
                 "the batch stopped early: {reason}"
             )));
         }
-        if self.rows() == 0 && !self.cut_short {
+    }
+
+    fn report_totals(&self, setting: &Setting, label: &str, piped: bool) {
+        let terminal = &setting.terminal;
+        if self.last_row == 0 && !self.cut_short {
             return terminal.show(Event::Warning("the input has no rows"));
         }
         terminal.show(Event::Notice(&self.totals(setting)));
@@ -200,7 +221,7 @@ impl Tally {
             }
         } else if !self.all_done() && setting.journaled {
             let flags = [
-                (setting.fresh, "--fresh"),
+                (setting.fresh || setting.fresh_rows, "--fresh"),
                 (setting.host.settings.repeat_writes, "--repeat-writes"),
             ];
             let given = Vec::from_iter(

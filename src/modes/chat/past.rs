@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Conversation;
-use crate::data::effect::{Record, excerpt};
+use crate::data::effect::{Record, excerpt, plain};
 use crate::data::error::{Error, Kind, Result};
 use crate::run::Start;
 use crate::store::{Session, Status, StoredRun};
@@ -28,10 +28,7 @@ pub fn session_table(sessions: &[Session]) -> String {
 }
 
 fn gist(value: &Value, characters: usize) -> String {
-    let text = value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned);
-    excerpt(&text, characters)
+    excerpt(&plain(value), characters)
 }
 
 impl Conversation {

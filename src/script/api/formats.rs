@@ -60,24 +60,27 @@ fn parse_yaml(call: &mut Call) -> Outcome {
 
 fn parse_csv(call: &mut Call) -> Outcome {
     let mut table = rhai::Array::new();
-    let read = Source::of_csv(&call.text(0))?.read(&[], |layout, rows| {
-        layout
-            .warnings
-            .iter()
-            .for_each(|warning| call.warn(warning));
-        for row in rows {
-            let row = row?;
-            if let Some(fault) = row.fault {
-                return Err(Error::new(
-                    Kind::Script,
-                    format!("line {}: {}", row.line, fault.message),
-                ));
+    let read = Source::of_text(&call.text(0), crate::table::read::Format::Csv)?.read(
+        &[],
+        |layout, rows| {
+            layout
+                .warnings
+                .iter()
+                .for_each(|warning| call.warn(warning));
+            for row in rows {
+                let row = row?;
+                if let Some(fault) = row.fault {
+                    return Err(Error::new(
+                        Kind::Script,
+                        format!("line {}: {}", row.line, fault.message),
+                    ));
+                }
+                call.task.reserve(row.bytes)?;
+                table.push(values::from_json(&row.content));
             }
-            call.task.reserve(row.bytes)?;
-            table.push(values::from_json(&row.content));
-        }
-        Ok(())
-    });
+            Ok(())
+        },
+    );
     // Its hints are about a batch's flags.
     read.map_err(|error| {
         Error::new(

@@ -1,13 +1,16 @@
 //! What a batch asks of the store.
 
 mod comparison;
+mod listing;
 mod rows;
 mod scratch;
 
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, Row, params};
 use serde_json::{Value, json};
 
 pub use comparison::{Compared, Comparison, InputRow, InputRows, Overlap};
+pub use listing::{Details, ListedRow, OUTCOMES, Place, RowEntry, RowFilter};
+pub(super) use listing::{list, totals};
 pub use rows::{Earlier, REDUCE_KEY, RowKey, key_cell};
 pub(super) use rows::{WROTE, stored_key_cell};
 pub use scratch::{Duplicates, Overflow};
@@ -59,27 +62,6 @@ impl Store {
         let sql = "SELECT 1 FROM runs WHERE job = ?";
         self.with(move |connection| Ok(connection.prepare(sql)?.exists([job])?))
             .await
-    }
-
-    pub async fn batch_named(&self, name: &str) -> Result<Option<JobId>> {
-        let name = json!(name).to_string();
-        self.with(move |connection| {
-            let sql = "SELECT id FROM jobs WHERE kind = 'batch' AND name = ?";
-            Ok(connection
-                .query_row(sql, [name], |row| row.get(0))
-                .optional()?)
-        })
-        .await
-    }
-
-    /// Its `--name`, if it has one.
-    pub async fn batch_name(&self, job: JobId) -> Result<Option<String>> {
-        self.with(move |connection| {
-            let sql = "SELECT name FROM jobs WHERE id = ?";
-            let name: String = connection.query_row(sql, [job], |row| row.get(0))?;
-            Ok(serde_json::from_str(&name).ok())
-        })
-        .await
     }
 
     /// The state holds paths and hashes. It is stored as it is, so no secret can change a path.

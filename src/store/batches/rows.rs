@@ -56,16 +56,15 @@ impl Earlier {
 }
 
 impl Store {
-    /// One answer for each of `keys`, in their order. With no `version`, any value may be used.
+    /// One answer for each of `keys`, in their order. Where one has no version, any value may be used.
     pub async fn earlier_rows(
         &self,
         job: JobId,
-        version: Option<Digest>,
-        keys: Vec<RowKey>,
+        keys: Vec<(RowKey, Option<Digest>)>,
     ) -> Result<Vec<Earlier>> {
         self.with(move |connection| {
             let mut files = Files::default();
-            let look_up = |key| {
+            let look_up = |(key, version): (RowKey, Option<Digest>)| {
                 upgrade_key(connection, job, key)?;
                 Ok(match earlier(connection, job, version, key.current)? {
                     Earlier::Done { run, .. }

@@ -57,7 +57,7 @@ pub struct Options {
     /// The sheet of an xlsx file [default: the first with the columns that are needed]
     #[arg(long, value_name = "NAME")]
     sheet: Option<String>,
-    /// The decimal mark in cells that INPUT_SCHEMA declares as numbers: . or ,
+    /// The decimal mark in cells that are read as numbers: . or ,
     #[arg(long, value_name = "MARK", value_parser = decimal_mark)]
     pub decimal: Option<char>,
 }
@@ -162,7 +162,7 @@ impl Source {
         })
     }
 
-    pub fn of_csv(text: &str) -> Result<Self> {
+    pub fn of_text(text: &str, format: Format) -> Result<Self> {
         let snapshot = Snapshot::of_stream(text.as_bytes());
         Ok(Self {
             path: "the text".into(),
@@ -172,7 +172,7 @@ impl Source {
                 snapshot.context(Kind::File, || "cannot use the temporary folder".into())?,
             ),
             options: Options {
-                format: Some(Format::Csv),
+                format: Some(format),
                 ..Options::default()
             },
         })

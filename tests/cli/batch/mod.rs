@@ -13,6 +13,7 @@ mod random_use;
 mod reduce;
 mod resume_command;
 mod resuming;
+mod rows;
 mod types;
 mod unattended;
 

@@ -149,6 +149,12 @@ fn replays(fixture: &str) {
         chat,
         json!([["first", "second"], ["The shop opens at nine."]])
     );
+    let stored = project.shell("mcp-run runs batch-3 -o -").exits(0);
+    assert_eq!(stored.stdout.matches(r#""value":"007""#).count(), 2);
+    assert_eq!(
+        stored.stderr.contains("kept no row numbers"),
+        !fixture.ends_with('3')
+    );
     let rows = project.shell(BATCH).exits(0).stdout;
     assert_eq!(rows.matches(r#""value":"007""#).count(), 2, "{rows}");
     project.run(&["test", "recording.json"]).exits(0);

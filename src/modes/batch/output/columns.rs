@@ -9,6 +9,8 @@ use serde_json::Value;
 
 use super::record::Record;
 use crate::data::message::JsonMap;
+use crate::store::RunId;
+use crate::store::batches::Details;
 
 /// A map whose keys are data would otherwise make a column for each key of each row.
 const MAX_FIELDS: usize = 1000;
@@ -75,6 +77,7 @@ pub struct Spool {
     inputs: Fields,
     values: Fields,
     has_warnings: bool,
+    has_details: bool,
 }
 
 impl Spool {
@@ -88,6 +91,7 @@ impl Spool {
             },
             values: Fields::default(),
             has_warnings: false,
+            has_details: false,
         })
     }
 
@@ -97,6 +101,7 @@ impl Spool {
         self.inputs.learn(&record.input);
         self.values.learn(&record.value);
         self.has_warnings |= record.warning.is_some();
+        self.has_details |= record.details.is_some();
         self.file.write_all(line)
     }
 
@@ -109,6 +114,7 @@ impl Spool {
             inputs: self.inputs,
             values: self.values,
             has_warnings: self.has_warnings,
+            has_details: self.has_details,
         })
     }
 }
@@ -121,6 +127,9 @@ fn parse(line: &[u8]) -> io::Result<Record> {
         input: Value,
         value: Box<serde_json::value::RawValue>,
         warning: Option<String>,
+        run: Option<RunId>,
+        tokens: Option<u64>,
+        cost: Option<f64>,
     }
     serde_json::from_slice(line).or_else(|_| {
         let Unparsed {
@@ -128,8 +137,19 @@ fn parse(line: &[u8]) -> io::Result<Record> {
             input,
             value,
             warning,
+            run,
+            tokens,
+            cost,
         } = serde_json::from_slice(line)?;
-        Ok(Record::new(row, input, Ok(value.get().into()), warning))
+        Ok(Record {
+            details: tokens.map(|tokens| Details {
+                run,
+                tokens,
+                cost,
+                milliseconds: 0,
+            }),
+            ..Record::new(row, input, Ok(value.get().into()), warning)
+        })
     })
 }
 
@@ -139,6 +159,7 @@ pub struct Table {
     inputs: Fields,
     values: Fields,
     has_warnings: bool,
+    has_details: bool,
 }
 
 impl Table {
@@ -146,8 +167,14 @@ impl Table {
     pub fn header(&self) -> Vec<Value> {
         let inputs = self.inputs.names("input");
         let mut header: Vec<_> = inputs.iter().map(|name| (*name).to_owned()).collect();
+        let details: &[_] = if self.has_details {
+            &["run", "tokens", "cost"]
+        } else {
+            &[]
+        };
         for name in self.values.names("value") {
-            let taken = name != "value" && (name == "error" || inputs.contains(&name));
+            let taken = name != "value"
+                && (name == "error" || inputs.contains(&name) || details.contains(&name));
             header.push(if taken {
                 format!("value_{name}")
             } else {
@@ -156,6 +183,7 @@ impl Table {
         }
         header.push("error".to_owned());
         header.extend(self.has_warnings.then(|| "warning".to_owned()));
+        header.extend(details.iter().map(|name| (*name).to_owned()));
         let mut taken = HashSet::new();
         let unique = |given: String| {
             let (mut name, mut count) = (given.clone(), 1);
@@ -180,6 +208,12 @@ impl Iterator for Table {
             self.values.lay_out(record.value, &mut cells);
             cells.push(record.error.map(|error| error.describe()).into());
             cells.extend(self.has_warnings.then(|| record.warning.into()));
+            if let Some(Details {
+                run, tokens, cost, ..
+            }) = record.details
+            {
+                cells.extend([run.into(), tokens.into(), cost.into()]);
+            }
             cells
         }))
     }

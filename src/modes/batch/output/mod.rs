@@ -17,7 +17,7 @@ use crate::table::write::{Format, JsonWriter, write_csv, write_xlsx};
 use crate::terminal::Terminal;
 use columns::{Order, Spool};
 use order::InOrder;
-pub use record::{Record, RowError};
+pub use record::{Record, RowError, warning};
 use target::Destination;
 pub use target::{Draft, Target};
 
@@ -134,9 +134,17 @@ fn in_order<W>(
         let few = arrived.len() < QUEUE / 4;
         for record in arrived.drain(..) {
             line.clear();
-            serde_json::to_writer(&mut line, &record)?;
-            line.push(b'\n');
-            order.add(record.row, &line, |line| put(out, line))?;
+            if !record.is_left_out {
+                serde_json::to_writer(&mut line, &record)?;
+                line.push(b'\n');
+            }
+            order.add(record.row, &line, |line| {
+                if line.is_empty() {
+                    Ok(())
+                } else {
+                    put(out, line)
+                }
+            })?;
         }
         flush(out)?;
         if few && !records.is_closed() {

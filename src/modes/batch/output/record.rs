@@ -5,16 +5,27 @@ use serde_json::Value;
 
 use crate::data::error::{Error, Kind};
 use crate::store::RunId;
+use crate::store::batches::Details;
 
-#[derive(Serialize, Deserialize)]
+const OUTAGE: &str = "ran while a server was down";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Record {
-    pub(super) row: u64,
-    pub(super) input: Value,
-    pub(super) value: Value,
-    pub(super) error: Option<RowError>,
+    pub row: u64,
+    pub input: Value,
+    pub value: Value,
+    pub error: Option<RowError>,
     /// Why the value may be wrong.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) warning: Option<String>,
+    pub warning: Option<String>,
+    #[serde(flatten)]
+    pub details: Option<Details>,
+    /// A server was down while it ran.
+    #[serde(skip)]
+    pub met_outage: bool,
+    /// It only tells the output not to wait for this row.
+    #[serde(skip)]
+    pub is_left_out: bool,
 }
 
 impl Record {
@@ -28,20 +39,45 @@ impl Record {
             Ok(value) => (value, None),
             Err(error) => (Value::Null, Some(error)),
         };
+        let met_outage = warning
+            .as_ref()
+            .is_some_and(|warning| warning.starts_with(OUTAGE));
         Self {
             row,
             input,
             value,
             error,
             warning,
+            met_outage,
+            ..Self::default()
+        }
+    }
+
+    pub fn left_out(row: u64) -> Self {
+        Self {
+            row,
+            is_left_out: true,
+            ..Self::default()
         }
     }
 }
 
+/// A record's `warning`. `servers_down` is `Some` if any was; a stored row no longer knows which.
+pub fn warning(servers_down: Option<&[String]>, short_reply: Option<String>) -> Option<String> {
+    let outage = servers_down.map(|servers| {
+        let colon = if servers.is_empty() { "" } else { ": " };
+        format!("{OUTAGE}{colon}{}", servers.join(", "))
+    });
+    outage
+        .into_iter()
+        .chain(short_reply)
+        .reduce(|a, b| format!("{a}; {b}"))
+}
+
 /// Why a row has no value.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct RowError {
-    kind: Kind,
+    pub kind: Kind,
     message: String,
     /// Where the row starts in the input.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,24 +85,32 @@ pub struct RowError {
     /// What `mcp-run resume` takes, for a halted row.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<RunId>,
+    /// It may well work the next time.
+    #[serde(skip)]
+    pub is_passing: bool,
 }
 
 impl RowError {
-    pub fn new(error: &Error, line: u64, run: Option<RunId>) -> Self {
+    pub fn new(error: &Error, line: Option<u64>, run: Option<RunId>) -> Self {
+        if error.kind == Kind::Interrupted {
+            return Self::not_run();
+        }
         Self {
             kind: error.kind,
             message: crate::data::secret::redact(&error.message).into_owned(),
-            line: Some(line),
+            line,
+            is_passing: error.transient || matches!(error.kind, Kind::Connection | Kind::RateLimit),
             run: run.filter(|_| error.kind == Kind::Halted && !error.is_planned_write()),
         }
     }
 
-    pub fn not_run() -> Self {
+    fn not_run() -> Self {
         Self {
             kind: Kind::Interrupted,
             message: "not run: the batch stopped before this row was done".to_owned(),
             line: None,
             run: None,
+            is_passing: false,
         }
     }
 

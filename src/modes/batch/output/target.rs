@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::data::error::{Context, Error, Kind, Result};
+use crate::modes::batch::options::Writing;
 use crate::system::output::BlockingStdout;
 use crate::table::read::Source;
 use crate::table::write::Format;
@@ -28,7 +29,19 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(path: Option<&Path>, format: Option<Format>) -> Result<Self> {
+    pub fn new(path: Option<&Path>, writing: &Writing) -> Result<Self> {
+        let target = Self::at(path, writing.output_format)?;
+        if !writing.columns.is_empty() && !target.format.is_table() {
+            let error = Error::new(
+                Kind::Usage,
+                "--columns orders a table, and the output is JSON",
+            );
+            return Err(error.with_hint("write to a .csv, .tsv or .xlsx file with -o"));
+        }
+        Ok(target)
+    }
+
+    fn at(path: Option<&Path>, format: Option<Format>) -> Result<Self> {
         let Some(path) = path.filter(|path| *path != Path::new("-")) else {
             return Ok(Self {
                 name: "stdout".to_owned(),

@@ -103,8 +103,8 @@ impl Remote {
             deadline: budget
                 .time
                 .map(|time| timestamp().saturating_add(milliseconds(time))),
-            pace: options.rate,
-            max_errors: options.max_errors,
+            pace: options.common.rate,
+            max_errors: options.common.max_errors,
         };
         self.temporal.open_batch(&self.batch, terms).await
     }

@@ -72,6 +72,7 @@ impl Remote {
             job: self.job,
             again: start.again,
             row: start.row,
+            place: start.place,
             plan: None,
             inputs: Json::of(&inputs),
         };

@@ -1,0 +1,381 @@
+//! Compares variants of an agent: a batch for each, one more for a `--score` script, and a report.
+
+mod expect;
+mod grid;
+mod report;
+mod scoring;
+mod statistics;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+pub use expect::field;
+use grid::{Axis, Point};
+pub use report::{Findings, Report, VariantReport};
+use scoring::Scorer;
+pub use statistics::differs;
+
+use super::batch::{self, Collected, Common, Record, Setting, Variant};
+use crate::data::effect::json_of;
+use crate::data::error::{Kind, Result};
+use crate::run::{Job, JobKind};
+use crate::script::Script;
+use crate::store::{JobId, Stopped};
+use crate::table::cells::Numbers;
+use crate::table::read::{Format, Source};
+
+#[derive(Clone, Debug, clap::Args)]
+#[group(id = "eval_options")]
+#[command(group = clap::ArgGroup::new("scoring").required(true))]
+pub struct Options {
+    /// The script to run for each row
+    pub script: PathBuf,
+    /// The column with the right values, which the script does not see
+    #[arg(long, value_name = "COLUMN", group = "scoring")]
+    expect: Option<String>,
+    /// A script that gets #{ input, value }, and gives a boolean, a number or a map of them
+    #[arg(long, value_name = "SCRIPT", group = "scoring")]
+    score: Option<PathBuf>,
+    /// Compare these values of `model`, `script` or a name in `vars`; several make a grid
+    #[arg(long, value_name = "NAME=A,B")]
+    vary: Vec<Axis>,
+    /// Run each row this many times
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=100))]
+    repeat: u32,
+    /// Exit with 1 if a variant scores less than this
+    #[arg(long, value_name = "SCORE", allow_negative_numbers = true, value_parser = finite)]
+    min: Option<f64>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+fn finite(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+        .ok_or("write a number such as 0.8")
+}
+
+pub struct Eval {
+    options: Options,
+    setting: Setting,
+    source: Source,
+    numbers: Numbers,
+    variants: Vec<(Point, Script)>,
+    scorer: Option<Script>,
+    job: Job,
+}
+
+impl Eval {
+    /// Finds every mistake that it can before anything is paid for. `known` is the eval to resume.
+    pub async fn open(
+        options: Options,
+        setting: Setting,
+        load: impl Fn(&Path) -> Result<Script>,
+        known: Option<JobId>,
+    ) -> Result<Self> {
+        let common = &options.common;
+        if known.is_some() && common.is_piped() {
+            return Err(batch::rows_were_piped());
+        }
+        let source = batch::copy(Source::new(&common.file, common.reading.clone())?, None).await?;
+        let (mut variants, mut layout) = (Vec::new(), Default::default());
+        for point in grid::points(&options.vary)? {
+            let script = match point.script(&options.script) {
+                path if path == options.script => setting.script.clone(),
+                path => load(&path)?,
+            };
+            point
+                .model()
+                .map_or(Ok(()), |model| setting.host.set_default_model(model))?;
+            layout = batch::check_input(&source, &script, common, options.expect.clone()).await?;
+            variants.push((point, script));
+        }
+        layout
+            .warnings
+            .iter()
+            .for_each(|warning| setting.warn(warning));
+        warn_of_unused_vars(&options.vary, &variants, &setting);
+        let scorer = options.score.as_deref().map(&load).transpose()?;
+        let numbers = Numbers {
+            mark: common.reading.decimal,
+            points_may_group: layout.separator == Some(b';'),
+        };
+        let job = hold(&options, &source, &setting, known).await?;
+        Ok(Self {
+            options,
+            setting,
+            source,
+            numbers,
+            variants,
+            scorer,
+            job,
+        })
+    }
+
+    /// Gives the report, unless some row is not done, and the exit code.
+    pub async fn run(&self) -> Result<(Option<Report>, u8)> {
+        let (job, setting) = (&self.job, &self.setting);
+        job.set_keep(true).await?;
+        job.save_state(&json!(null)).await?;
+        let (mut siblings, mut results, mut unfinished) = (Vec::new(), Vec::new(), None);
+        if !setting.fresh && !setting.fresh_rows {
+            siblings = job.host.store.batches_of(job.id).await?;
+        }
+        for (point, script) in &self.variants {
+            for repeat in 1..=self.options.repeat {
+                let collected = self.run_variant(point, script, repeat, &siblings).await?;
+                unfinished = unfinished.max(collected.unfinished);
+                if let Some(code) = collected
+                    .unfinished
+                    .filter(|_| job.host.drained().is_some())
+                {
+                    return Ok(self.stop(code));
+                }
+                siblings.push(collected.batch);
+                results.push(collected);
+            }
+        }
+        if let Some(code) = unfinished {
+            return Ok(self.stop(code));
+        }
+        let records = Vec::from_iter(results.iter().flat_map(|collected| &collected.records));
+        let scorer = match &self.scorer {
+            Some(script) => match self.ask_scorer(script, &records).await? {
+                Ok(scorer) => scorer,
+                Err(code) => return Ok(self.stop(code)),
+            },
+            None => Scorer::Expect(
+                self.options.expect.clone().unwrap_or_default(),
+                self.numbers,
+            ),
+        };
+        scorer.warn_of_misfits(&records, setting);
+        let findings = self.findings(&results, &scorer)?;
+        job.save_state(&json_of(&findings)).await?;
+        let is_sound = self.is_sound(&records);
+        for id in job
+            .host
+            .store
+            .batches_of(job.id)
+            .await?
+            .into_iter()
+            .chain([job.id])
+        {
+            job.host.store.set_keep(id, !is_sound).await?;
+        }
+        let has_passed = self.reaches_min(&findings.report) && is_sound;
+        Ok((Some(findings.report), u8::from(!has_passed)))
+    }
+
+    fn name(&self, point: &Point) -> String {
+        let name = Some(point.name()).filter(|name| !name.is_empty());
+        name.unwrap_or_else(|| self.options.script.display().to_string())
+    }
+
+    async fn run_variant(
+        &self,
+        point: &Point,
+        script: &Script,
+        repeat: u32,
+        siblings: &[JobId],
+    ) -> Result<Collected> {
+        let host = &self.setting.host;
+        host.reset_default_model();
+        point
+            .model()
+            .map_or(Ok(()), |model| host.set_default_model(model))?;
+        let of = if self.options.repeat > 1 {
+            format!(", repeat {repeat}")
+        } else {
+            String::new()
+        };
+        self.setting
+            .notice(&format!("running {}{of}", self.name(point)));
+        let variant = Variant {
+            eval: self.job.id,
+            name: point.batch_name(repeat),
+            source: self.source.clone(),
+            vars: point.vars(&host.vars),
+            hidden: self.options.expect.clone(),
+            siblings: siblings.to_vec(),
+        };
+        let setting = Setting {
+            script: script.clone(),
+            variant: Some(variant),
+            ..self.setting.clone()
+        };
+        batch::collect(self.options.common.clone(), setting).await
+    }
+
+    /// A value that several variants gave is scored once. The inner error is an exit code.
+    async fn ask_scorer(&self, script: &Script, records: &[&Record]) -> Result<Result<Scorer, u8>> {
+        let questions = BTreeSet::from_iter(
+            records
+                .iter()
+                .filter_map(|record| scoring::question(record)),
+        );
+        let host = &self.setting.host;
+        host.reset_default_model();
+        self.setting.notice(&format!(
+            "scoring {} distinct values, as the rows of one more batch",
+            questions.len()
+        ));
+        let lines = Vec::from_iter(questions.iter().map(|question| format!("{question}\n")));
+        let variant = Variant {
+            eval: self.job.id,
+            name: "--score".to_owned(),
+            source: Source::of_text(&lines.concat(), Format::Jsonl)?,
+            vars: host.vars.clone(),
+            hidden: None,
+            siblings: Vec::new(),
+        };
+        let Common {
+            jobs,
+            rate,
+            max_errors,
+            ..
+        } = self.options.common;
+        let common = Common {
+            jobs,
+            rate,
+            max_errors,
+            ..Common::default()
+        };
+        let setting = Setting {
+            script: script.clone(),
+            variant: Some(variant),
+            ..self.setting.clone()
+        };
+        let collected = batch::collect(common, setting).await?;
+        let answers = questions.into_iter().zip(collected.records).collect();
+        Ok(collected
+            .unfinished
+            .map_or(Ok(Scorer::Script(answers)), Err))
+    }
+
+    fn findings(&self, results: &[Collected], scorer: &Scorer) -> Result<Findings> {
+        let (mut variants, mut scores) = (Vec::new(), Vec::<Vec<f64>>::new());
+        for ((point, _), repeats) in self
+            .variants
+            .iter()
+            .zip(results.chunks(self.options.repeat as usize))
+        {
+            let (mut report, own) = VariantReport::new(self.name(point), point, repeats, scorer)?;
+            report.against_first = scores.first().map(|first| statistics::compare(first, &own));
+            variants.push(report);
+            scores.push(own);
+        }
+        let rows = Vec::from_iter(results[0].records.iter().map(|record| record.row));
+        let report = Report {
+            id: Stopped::Eval(self.job.id).to_string(),
+            rows: rows.len() as u64,
+            repeat: self.options.repeat,
+            variants,
+        };
+        Ok(Findings {
+            report,
+            expect: self.options.expect.clone(),
+            rows,
+            scores,
+        })
+    }
+
+    fn stop(&self, code: u8) -> (Option<Report>, u8) {
+        let again = match self.options.common.is_piped() {
+            true => "the same command, without --fresh or --repeat-writes,".to_owned(),
+            false => format!("`mcp-run resume {}`", Stopped::Eval(self.job.id)),
+        };
+        self.setting.warn(&format!(
+            "there are no scores until every row has run; {again} goes on"
+        ));
+        (None, code)
+    }
+
+    /// Whether each row's outcome is its variant's own doing, and not that of an outage or of the input.
+    fn is_sound(&self, records: &[&Record]) -> bool {
+        let is_unsound = |record: &&&Record| match &record.error {
+            Some(error) => error.is_passing || error.kind == Kind::Input,
+            None => record.met_outage,
+        };
+        let count = records.iter().filter(is_unsound).count() as u64;
+        if count > 0 {
+            self.setting.warn(&format!(
+                "the scores may be too low: {} met an outage or could not be read. The same command, without --fresh, tries those again",
+                batch::rows(count)
+            ));
+        }
+        count == 0
+    }
+
+    fn reaches_min(&self, report: &Report) -> bool {
+        let min = self.options.min.unwrap_or(f64::MIN);
+        let below = report
+            .variants
+            .iter()
+            .filter(|it| it.score < min && differs(it.score, min));
+        let warn = |it: &&VariantReport| {
+            self.setting.warn(&format!(
+                "{} scores {}, below --min {min}",
+                it.name, it.score
+            ))
+        };
+        below.inspect(warn).count() == 0
+    }
+}
+
+/// An eval is known by its `--name`, or else by the paths of its script and input, moved or not.
+async fn hold(
+    options: &Options,
+    source: &Source,
+    setting: &Setting,
+    known: Option<JobId>,
+) -> Result<Job> {
+    let (host, paths) = (
+        &setting.host,
+        [batch::canonical(&options.script), source.identity()],
+    );
+    let name = options
+        .common
+        .name
+        .as_ref()
+        .map_or(json!(paths), |name| json!(name))
+        .to_string();
+    let evals = host.store.evals().await?;
+    let has_moved = |own: &str| {
+        let own = serde_json::from_str::<[String; 2]>(own)
+            .ok()
+            .filter(|_| options.common.name.is_none());
+        own.is_some_and(|own| {
+            own[0] != paths[0]
+                && own
+                    .iter()
+                    .zip(&paths)
+                    .all(|(old, new)| batch::is_same_file(old, new))
+        })
+    };
+    let found = (evals.iter().find(|(id, _)| Some(*id) == known))
+        .or_else(|| evals.iter().find(|(_, own)| *own == name))
+        .or_else(|| evals.iter().find(|(_, own)| has_moved(own)));
+    Job::open(
+        host,
+        JobKind::Eval,
+        Some(found.map_or(&name, |(_, own)| own)),
+        &options.script,
+    )
+    .await
+}
+
+fn warn_of_unused_vars(axes: &[Axis], variants: &[(Point, Script)], setting: &Setting) {
+    let files = BTreeSet::from_iter(variants.iter().flat_map(|(_, script)| script.paths()));
+    let texts = Vec::from_iter(files.iter().flat_map(std::fs::read_to_string));
+    for Axis { name, .. } in axes.iter().filter(|axis| grid::is_var(&axis.name)) {
+        if !texts.iter().any(|text| text.contains(name)) {
+            setting.warn(&format!(
+                "--vary sets `vars.{name}`, which the script never names"
+            ));
+        }
+    }
+}

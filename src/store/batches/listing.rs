@@ -1,0 +1,294 @@
+//! A batch's rows by their numbers, and its totals.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rusqlite::{Connection, Row, named_params, params};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::REDUCE_KEY;
+use crate::data::effect::Json;
+use crate::data::error::{Error, Result};
+use crate::data::secret;
+use crate::store::journal::stored_error;
+use crate::store::{JobId, RunId, Store, pack, unpack};
+
+/// Where a row is in its input.
+#[derive(Clone, Copy, Default)]
+pub struct Place {
+    pub number: u64,
+    pub line: u64,
+}
+
+/// What is stored of a row beside its run.
+pub struct RowEntry {
+    pub place: Place,
+    pub run: Option<RunId>,
+    pub cells: Option<Value>,
+    pub error: Option<Error>,
+}
+
+#[derive(Serialize)]
+pub struct ListedRow {
+    pub number: u64,
+    /// `None` if `number` is only its place in the order of starting.
+    pub line: Option<u64>,
+    /// One of [`OUTCOMES`].
+    pub outcome: String,
+    pub input: Value,
+    pub value: Value,
+    pub error: Option<Error>,
+    pub short_reply: Option<String>,
+    pub met_outage: bool,
+    pub details: Details,
+}
+
+/// A row's run, and what the calls of its last attempt have cost, whenever they were paid for.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Details {
+    pub run: Option<RunId>,
+    pub tokens: u64,
+    pub cost: Option<f64>,
+    #[serde(skip)]
+    pub milliseconds: i64,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Totals {
+    /// Of all its runs, also those whose rows have left the input.
+    pub statuses: BTreeMap<String, i64>,
+    /// Of its rows.
+    pub outcomes: BTreeMap<String, i64>,
+    pub tokens: i64,
+    pub cost: Option<f64>,
+}
+
+#[derive(Clone, Default)]
+pub struct RowFilter {
+    pub from: u64,
+    pub count: usize,
+    pub outcome: Option<String>,
+    /// In the input, the value or the error, in any case.
+    pub text: Option<String>,
+}
+
+pub const OUTCOMES: [&str; 6] = [
+    "done",
+    "warning",
+    "failed",
+    "halted",
+    "running",
+    "unfinished",
+];
+
+const OUTCOME: &str = "CASE coalesce(batch_rows.error ->> 'kind', status)
+    WHEN 'done' THEN iif(warning IS NULL AND version IS NOT NULL, 'done', 'warning')
+    WHEN 'running' THEN iif(:is_held, 'running', 'unfinished')
+    WHEN 'interrupted' THEN 'unfinished' WHEN 'halted' THEN 'halted' ELSE 'failed' END";
+const ROWS: &str = "batch_rows LEFT JOIN runs ON runs.id = run
+    WHERE batch_rows.job = :job AND (runs.id IS NOT NULL OR cells IS NOT NULL)";
+
+impl Store {
+    /// For rows that are not started, since starting one lists it.
+    pub async fn list_rows(&self, job: JobId, rows: Vec<RowEntry>) -> Result<()> {
+        self.with(move |connection| rows.iter().try_for_each(|row| list(connection, job, row)))
+            .await
+    }
+
+    /// Call when the input has been read to its end.
+    pub async fn unlist_rows_after(&self, job: JobId, last: u64) -> Result<()> {
+        let sql = "DELETE FROM batch_rows WHERE job = ? AND number > ?";
+        self.with(move |connection| {
+            Ok(connection
+                .execute(sql, (job, last.cast_signed()))
+                .map(drop)?)
+        })
+        .await
+    }
+
+    pub async fn batch_rows(&self, job: JobId, filter: RowFilter) -> Result<Vec<ListedRow>> {
+        let is_held = self.is_held(job);
+        self.with(move |connection| {
+            let mut select = connection.prepare_cached(&format!(
+                "SELECT number, line, {OUTCOME} AS outcome, cells, inputs, value,
+                     coalesce(batch_rows.error, runs.error), warning, version IS NULL, runs.id
+                 FROM {ROWS} AND number >= :from AND outcome = coalesce(:outcome, outcome) ORDER BY number"
+            ))?;
+            let from = i64::try_from(filter.from).unwrap_or(i64::MAX);
+            let values = named_params! { ":job": job, ":is_held": is_held, ":from": from, ":outcome": filter.outcome };
+            let text = filter.text.as_ref().map(|text| text.to_lowercase());
+            let rows = select.query_and_then(values, |row| listed_row(connection, row))?;
+            let found = rows.filter(|row| row.as_ref().ok().zip(text.as_ref()).is_none_or(|(row, text)| row.has(text)));
+            let with_details = |row: Result<ListedRow>| {
+                let mut row = row?;
+                row.details = row.details.run.map_or(Ok(row.details), |run| details(connection, run))?;
+                Ok(row)
+            };
+            found.take(filter.count).map(with_details).collect()
+        })
+        .await
+    }
+
+    pub async fn batch_row(&self, job: JobId, number: u64) -> Result<Option<ListedRow>> {
+        let filter = RowFilter {
+            from: number,
+            count: 1,
+            ..RowFilter::default()
+        };
+        Ok(self
+            .batch_rows(job, filter)
+            .await?
+            .pop()
+            .filter(|row| row.number == number))
+    }
+
+    pub async fn row_number(&self, run: RunId) -> Result<Option<i64>> {
+        let sql = "SELECT max(number) FROM batch_rows WHERE run = ?";
+        self.with(move |connection| Ok(connection.query_row(sql, [run], |row| row.get(0))?))
+            .await
+    }
+
+    pub async fn details(&self, runs: Vec<RunId>) -> Result<HashMap<RunId, Details>> {
+        self.with(move |connection| {
+            runs.into_iter()
+                .map(|run| Ok((run, details(connection, run)?)))
+                .collect()
+        })
+        .await
+    }
+
+    pub async fn totals(&self, job: JobId) -> Result<Totals> {
+        let is_held = self.is_held(job);
+        self.with(move |connection| totals(connection, job, is_held))
+            .await
+    }
+
+    /// Call when an attempt ends, so that looking at a large batch is as quick as at a small one.
+    pub async fn save_totals(&self, job: JobId) -> Result<()> {
+        self.with(move |connection| {
+            let totals = Json::of(&totals(connection, job, false)?);
+            connection.execute(
+                "UPDATE jobs SET totals = ? WHERE id = ?",
+                params![totals.text(), job],
+            )?;
+            Ok(())
+        })
+        .await
+    }
+}
+
+impl ListedRow {
+    fn has(&self, text: &str) -> bool {
+        fn holds(value: &Value, text: &str) -> bool {
+            match value {
+                Value::Null => false,
+                Value::String(own) => secret::redact(own).to_lowercase().contains(text),
+                Value::Array(items) => items.iter().any(|item| holds(item, text)),
+                Value::Object(fields) => fields.values().any(|field| holds(field, text)),
+                other => other.to_string().contains(text),
+            }
+        }
+        let is_in_error = |error: &Error| holds(&error.message.as_str().into(), text);
+        holds(&self.input, text)
+            || holds(&self.value, text)
+            || self.error.as_ref().is_some_and(is_in_error)
+    }
+}
+
+/// Takes the place of any row that had its number or its run.
+pub(in crate::store) fn list(connection: &Connection, job: JobId, row: &RowEntry) -> Result<()> {
+    let sql = "INSERT OR REPLACE INTO batch_rows SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE NOT EXISTS
+               (SELECT 1 FROM batch_rows WHERE job = ?1 AND number = ?2 AND (line, run, cells, error) IS (?3, ?4, ?5, ?6))";
+    let cells = row.cells.as_ref().map(|cells| pack(connection, job, cells));
+    connection.prepare_cached(sql)?.execute(params![
+        job,
+        row.place.number.cast_signed(),
+        row.place.line.cast_signed(),
+        row.run,
+        cells.transpose()?,
+        row.error.as_ref().map(stored_error),
+    ])?;
+    Ok(())
+}
+
+fn listed_row(connection: &Connection, row: &Row) -> Result<ListedRow> {
+    let unpacked = |column| -> Result<Option<Value>> {
+        let packed: Option<String> = row.get(column)?;
+        packed.map(|packed| unpack(connection, &packed)).transpose()
+    };
+    let input = match unpacked(3)? {
+        Some(cells) => cells,
+        None => {
+            let mut inputs = unpacked(4)?.unwrap_or_default();
+            let field = if inputs["cells"].is_null() {
+                "input"
+            } else {
+                "cells"
+            };
+            inputs[field].take()
+        }
+    };
+    let error: Option<String> = row.get(6)?;
+    let error = error.and_then(|error| serde_json::from_str(&error).ok());
+    Ok(ListedRow {
+        number: row.get::<_, i64>(0)?.cast_unsigned(),
+        line: row.get::<_, Option<i64>>(1)?.map(i64::cast_unsigned),
+        outcome: row.get(2)?,
+        input,
+        value: unpacked(5)?.filter(|_| error.is_none()).unwrap_or_default(),
+        short_reply: row.get(7)?,
+        met_outage: error.is_none() && row.get(8)?,
+        error,
+        details: Details {
+            run: row.get(9)?,
+            ..Details::default()
+        },
+    })
+}
+
+fn details(connection: &Connection, run: RunId) -> Result<Details> {
+    let sql = "SELECT coalesce(sum(tokens), 0), sum(cost), coalesce(sum(elapsed), 0) FROM effects
+               WHERE run = ?1 AND seen = (SELECT attempt FROM runs WHERE id = ?1)";
+    let (tokens, cost, milliseconds): (i64, _, _) = connection
+        .prepare_cached(sql)?
+        .query_row([run], |row| row.try_into())?;
+    Ok(Details {
+        run: Some(run),
+        tokens: tokens.cast_unsigned(),
+        cost,
+        milliseconds,
+    })
+}
+
+pub(in crate::store) fn totals(
+    connection: &Connection,
+    job: JobId,
+    is_held: bool,
+) -> Result<Totals> {
+    let saved: Option<String> =
+        connection.query_row("SELECT totals FROM jobs WHERE id = ?", [job], |row| {
+            row.get(0)
+        })?;
+    if let Some(totals) = saved.and_then(|saved| serde_json::from_str(&saved).ok()) {
+        return Ok(totals);
+    }
+    let counts = |sql: &str, values: &[(&str, &dyn rusqlite::ToSql)]| -> Result<_> {
+        let mut select = connection.prepare(sql)?;
+        let counts = select.query_map(values, |row| <(String, i64)>::try_from(row))?;
+        Ok(counts.collect::<Result<_, _>>()?)
+    };
+    let sql = "SELECT coalesce(sum(tokens), 0), sum(cost) FROM runs JOIN effects ON run = runs.id WHERE job = ?";
+    let (tokens, cost) = connection.query_row(sql, [job], |row| row.try_into())?;
+    Ok(Totals {
+        statuses: counts(
+            "SELECT iif(row_key = :reduce, 'reduce ' || status, status), count(*) FROM runs WHERE job = :job GROUP BY 1",
+            named_params! { ":job": job, ":reduce": REDUCE_KEY },
+        )?,
+        outcomes: counts(
+            &format!("SELECT {OUTCOME}, count(*) FROM {ROWS} GROUP BY 1"),
+            named_params! { ":job": job, ":is_held": is_held },
+        )?,
+        tokens,
+        cost,
+    })
+}
