@@ -4,7 +4,7 @@ import "lib/history" as history;
 import "lib/turn" as turn;
 
 let tools = mcp.list_tools();
-let system = vars.system_prompt ?? prompt.render("prompts/agent.md", #{});
+let system = turn::with_instructions(vars.system_prompt ?? prompt.render("prompts/agent.md", #{}));
 let messages = state.messages ?? [];
 messages.push(turn::message(input, attachments));
 

@@ -1,39 +1,36 @@
-//! Solves a word problem with a small model: the model plans, the tools calculate, the script checks.
+//! Solves a word problem with a small model: it reasons in several ways, the tools redo the arithmetic, and the results vote.
 
-import "lib/examples" as examples;
 import "lib/plan" as plan;
 import "lib/turn" as turn;
-import "lib/words" as words;
+import "lib/working" as working;
 
-/// Counts the signs of a wrong plan: a figure left out or made up, or a result that is unlikely.
-fn doubts(result, question) {
-    let given = words::figures(question);
-    let units = [1, 2, 7, 12, 24, 60, 100, 1000];
-    let same = |a, b| a == b || (100 * a - b).abs() < 1e-9;
-    let left_out = given.filter(|b| !result.figures.some(|a| same.call(a, b)));
-    let made_up = result.figures.filter(|a| a !in units && !given.some(|b| same.call(a, b)));
-    let is_split = "how many" in question.to_lower() && type_of(result.number) != "i64";
-    left_out.len() + made_up.len() + if is_split || result.number < 0 { 1 } else { 0 }
-}
+let briefly = "Solve it step by step, with one short sentence and one equation for each step.";
+let in_code = "Solve this in Python. Write only assignments, with a descriptive name for each quantity. The last one is `answer`.";
+let freely = "Think step by step.";
 
 let question = `${input}`;
-let messages = examples::conversation(prompt.render("prompts/math_steps.md"), question);
-let best = ();
+let votes = [];
 let failure = "";
-for attempt in 0..6 {
-    let reply = llm.chat(messages, #{
-        system: "Solve the problem in Python. Write only assignments.",
-        temperature: if attempt == 0 { 0.0 } else { 0.7 },
-        max_tokens: 100,
-    });
+for (way, at) in [briefly, in_code, freely, briefly, freely, in_code, briefly] {
+    let reply = llm.chat(question + "\n\n" + way, #{ temperature: if at < 3 { 0.0 } else { 0.6 }, max_tokens: 400 });
     try {
-        let result = plan::carry_out(turn::answer(reply));
-        result.doubts = doubts(result, question);
-        if result.doubts == 0 { return result.number; }
-        if best == () || result.doubts < best.doubts { best = result; }
+        let text = turn::answer(reply);
+        let number = if way == in_code { plan::carry_out(text) } else { working::result(text, question) };
+        votes.push(round(number * 1.0, 6));
     } catch (error) {
         if error.kind !in ["script", "tool"] { throw error; }
         failure = error.message;
     }
+    let counts = [0, 0] + votes.unique().map(|number| votes.filter(|vote| vote == number).len());
+    counts.sort();
+    if counts[-1] >= counts[-2] + 2 { break; }
 }
-best?.number ?? throw `none of six plans could be carried out: ${failure}`
+if votes.is_empty() { throw `no attempt gave a number: ${failure}`; }
+
+// In a tie, a slip is likelier than the problem's author to have made a fraction or a negative number.
+let support = |number| votes.filter(|vote| vote == number).len() + if number >= 0 && number == number.floor() { 0.5 } else { 0.0 };
+let best = votes[0];
+for number in votes.unique() {
+    if support.call(number) > support.call(best) { best = number; }
+}
+if best == best.floor() && best.abs() < 1e15 { best.to_int() } else { best }

@@ -1,58 +1,55 @@
-"""Compares three policies on generated word problems, with the default model and the math server.
+"""Compares math_steps.rhai with the default model alone, by `mcp-run eval`, on public word problems.
 
-An answer is right if its last number is within a cent of the computed one. `anywhere` is kinder to
-prose: it takes any number in the answer. It exits with 1 if the scripted policy is right less than
-twice as often as the plain loop. The answers are left in target/accuracy-POLICY.jsonl.
+It takes the paths of two files, both under the MIT licence, and draws half of the problems from each:
+  GSM8K: grade_school_math/data/test.jsonl of github.com/openai/grade-school-math (Cobbe et al., 2021)
+  SVAMP: SVAMP.json of github.com/arkilpatel/SVAMP (Patel, Bhattamishra and Goyal, 2021)
+It exits with 1 unless the script beats the model by a fifth. Its journal is target/accuracy, so a run that
+is stopped goes on, and `MCP_RUN_HOME=target/accuracy mcp-run view` shows the answers.
 """
 
 import json
-import re
+import random
 import sys
 from pathlib import Path
 
-from problems import TUNED, UNSEEN, Problem, generate
 from product import ROOT, Product, arguments
 
-PLAIN, CODE, SCRIPTED = "agent", "code_mode", "math_steps"
+ALONE, POLICY = Path(__file__).resolve().with_name("alone.rhai"), ROOT / "scripts/math_steps.rhai"
 
 
-def matches(answer: object, problem: Problem) -> list[bool]:
-    numbers = re.findall(r"-?\d+(?:\.\d+)?", str(answer).replace(",", ""))
-    return [abs(float(number) - problem["answer"]) <= 0.01 for number in numbers]
+def gsm8k(path: Path) -> list[tuple[str, str]]:
+    rows = map(json.loads, path.read_bytes().splitlines())
+    return [(row["question"], row["answer"].rpartition("####")[2].replace(",", "")) for row in rows]
 
 
-def measure(binary: Path, policy: str, problems: list[Problem]) -> int:
-    """Prints a line of the table, and gives the number of right answers."""
-    product = Product(binary)
-    questions = "".join(problem["question"] + "\n" for problem in problems)
-    (product.folder / "problems.txt").write_text(questions)
-    # One batch, so that the model is loaded once and keeps the start of its prompt.
-    script, answers = ROOT / f"scripts/{policy}.rhai", ROOT / f"target/accuracy-{policy}.jsonl"
-    answers.unlink(missing_ok=True)
-    outcome = product.run("batch", script, "problems.txt", "-j", "1", "-o", answers)
-    if outcome.code not in (0, 1):
-        raise RuntimeError(outcome.stderr)
-    values = [json.loads(line)["value"] for line in answers.read_bytes().splitlines()]
-    marks = [matches(value, problem) for value, problem in zip(values, problems, strict=True)]
-    right = [problem for problem, mark in zip(problems, marks, strict=True) if any(mark[-1:])]
-    unseen = sum(not problem["tuned"] for problem in right)
-    tokens = product.value("runs")[0]["tokens"] / len(problems)
-    print(f"{policy:12}{len(right):6}{unseen:8}{sum(map(any, marks)):10}{tokens:18.0f}", flush=True)
-    return len(right)
+def svamp(path: Path) -> list[tuple[str, str]]:
+    rows = json.loads(path.read_bytes())
+    return [(f"{row['Body'].rstrip('. ')}. {row['Question']}", str(row["Answer"])) for row in rows]
 
 
 def main() -> int:
     parser = arguments(__doc__)
-    parser.add_argument("--problems", type=int, default=56)
-    parser.add_argument("--seed", type=int, default=2)
-    parser.add_argument("--only", nargs="+", choices=[PLAIN, CODE, SCRIPTED], metavar="POLICY")
+    parser.add_argument("--gsm8k", type=Path, required=True)
+    parser.add_argument("--svamp", type=Path, required=True)
+    parser.add_argument("--problems", type=int, default=200)
     options = parser.parse_args()
-    problems = generate(options.problems, options.seed, UNSEEN + TUNED)
-    print(f"{len(problems)} problems, {sum(not it['tuned'] for it in problems)} of unseen families")
-    print("policy       right  unseen  anywhere  tokens a problem", flush=True)
-    policies = options.only or [PLAIN, SCRIPTED, CODE]
-    right = {policy: measure(options.binary, policy, problems) for policy in policies}
-    return int(SCRIPTED in right and right[SCRIPTED] < 2 * right.get(PLAIN, 0))
+    seeded, half = random.Random(1), options.problems // 2
+    problems = seeded.sample(gsm8k(options.gsm8k), half) + seeded.sample(svamp(options.svamp), half)
+
+    product = Product(options.binary)
+    product.environment["MCP_RUN_HOME"] = str(ROOT / "target/accuracy")
+    lines = [json.dumps({"input": question, "answer": answer}) + "\n" for question, answer in problems]
+    (product.folder / "problems.jsonl").write_text("".join(lines))
+    command = ["eval", str(POLICY), "problems.jsonl", "--name", "accuracy", "--expect", "answer", "-j", "18"]
+    command += ["--vary", f'script="{ALONE}","{POLICY}"']
+    # The last pays for nothing more, and is the one that stays in the journal.
+    for name, rows in [("GSM8K", f"1-{half}"), ("SVAMP", f"{half + 1}-"), ("both", "1-")]:
+        alone, policy = product.value(*command, "--rows", rows)["variants"]
+        for label, variant in [("alone", alone), ("policy", policy)]:
+            (low, high), tokens = variant["interval"], variant["tokens"] / (2 * half if name == "both" else half)
+            print(f"{name:6}{label:7}{variant['score']:.3f} ({low:.3f} to {high:.3f}), {tokens:.0f} tokens a problem")
+        print(f"{'':6}{policy['against_first']}", flush=True)
+    return int(policy["score"] < 1.2 * alone["score"])
 
 
 if __name__ == "__main__":

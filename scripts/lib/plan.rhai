@@ -2,13 +2,12 @@
 
 import "words" as words;
 
-/// The last line's value, as `#{ number, figures }`. `figures` are the plan's own numbers that it
-/// rests on. A plan that is anything more than arithmetic throws.
+/// The last line's value. A plan that is anything more than arithmetic throws.
 fn carry_out(plan) {
     let names = #{};
     let last = ();
     for line in plan.split("\n") {
-        let rest = words::split_up(line.split("#")[0].replace("$", ""));
+        let rest = words::split_up(line.split("#")[0].replace("$", "").replace("//", "/"));
         if rest.get(1) != "=" { continue; }
         let name = `${rest.shift()}`;
         rest.shift();
@@ -42,8 +41,8 @@ fn product(names) {
 
 fn operand(names) {
     let word = this.shift() ?? "";
-    if type_of(word) != "string" { return #{ number: word, figures: [word] }; }
-    if word == "-" { return apply("subtract", #{ number: 0, figures: [] }, this.operand(names)); }
+    if type_of(word) != "string" { return word; }
+    if word == "-" { return apply("subtract", 0, this.operand(names)); }
     if word != "(" { return names[word] ?? throw `"${word}" has no value`; }
     let value = this.sum(names);
     if this.shift() != ")" { throw "a bracket is not closed"; }
@@ -51,9 +50,5 @@ fn operand(names) {
 }
 
 fn apply(tool, a, b) {
-    let figures = a.figures;
-    for figure in b.figures {
-        if figure !in figures { figures.push(figure); }
-    }
-    #{ number: mcp.call(tool, #{ a: a.number, b: b.number }).data, figures: figures }
+    mcp.call(tool, #{ a: a, b: b }).data
 }

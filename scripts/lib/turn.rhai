@@ -11,6 +11,15 @@ fn message(input, attachments) {
     #{ role: "user", content: content, attachments: attachments }
 }
 
+/// A system prompt, and after it what each server says about how to use it.
+fn with_instructions(system) {
+    let instructions = mcp.instructions();
+    for server in instructions.keys() {
+        system += "\n\nThe server " + server + " says:\n" + instructions[server];
+    }
+    system
+}
+
 fn count_repeats(repeats, calls) { count_repeats(repeats, calls, true) }
 
 /// Adds a reply's calls to `repeats`. Throws at the fourth identical one with no new call in between.

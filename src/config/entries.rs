@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::fields::{Fields, must_be};
-use super::server;
+use super::{clients, server};
 use crate::data::error::{Result, nearest};
 use crate::data::message::JsonMap;
 
@@ -16,11 +16,13 @@ const SERVER_KEYS: [&str; 2] = ["mcpServers", "servers"];
 pub struct Entries {
     pub enabled: Vec<(String, Value)>,
     pub disabled: Vec<(String, Value)>,
+    /// Those that are part of another client.
+    pub built_in: Vec<String>,
 }
 
 impl Entries {
     /// Claude Code keeps each project's own servers in the user's file, under `project`'s path.
-    pub fn read(root: Fields<'_>, project: &Path) -> Result<Self> {
+    pub fn read(root: Fields<'_>, file: &Path, project: &Path) -> Result<Self> {
         let absent = JsonMap::new();
         let settings = Fields(root.value("mcp").as_object().unwrap_or(&absent));
         let own = &root.value("projects")[&*project.to_string_lossy()];
@@ -35,9 +37,21 @@ impl Entries {
             let named = by_name(block);
             all.extend(named.ok_or_else(|| must_be(key, "an object of servers by name"))?);
         }
-        if blocks.iter().all(Option::is_none) {
+        let others = clients::own_blocks(root, file);
+        if blocks.iter().all(Option::is_none) && others.is_empty() {
             all = unwrapped(root)?;
         }
+        for entry in all.values_mut().filter_map(Value::as_object_mut) {
+            clients::adapt(entry, file);
+        }
+        let mut built_in = Vec::new();
+        for (name, entry) in others {
+            match entry == clients::BUILT_IN {
+                true => built_in.push(name),
+                false => drop(all.entry(name).or_insert(entry)),
+            }
+        }
+        clients::switch_off(&mut all, root, file, project);
         let allowed = settings.names(&["allowed"])?;
         let excluded = settings.names(&["excluded"])?.unwrap_or_default();
         let (enabled, disabled) = all.into_iter().partition(|(name, entry)| {
@@ -46,7 +60,32 @@ impl Entries {
                 && allowed.as_ref().is_none_or(|names| names.contains(name))
                 && !excluded.contains(name)
         });
-        Ok(Self { enabled, disabled })
+        Ok(Self {
+            enabled,
+            disabled,
+            built_in,
+        })
+    }
+
+    /// What the user may not expect of the file. One that only configures a model needs no servers.
+    pub fn warning(&self, root: Fields<'_>, file: &Path) -> Option<String> {
+        let (file, built_in) = (file.display(), self.built_in.join(", "));
+        let has_other_use = root
+            .find(&["llm", "models", "allow", "embedding_model", "systemPrompt"])
+            .is_some();
+        let why = match (
+            self.enabled.is_empty() && !has_other_use,
+            self.disabled.len(),
+        ) {
+            (false, _) => None,
+            (true, 0) => Some("gives no server"),
+            (true, _) => Some("gives no server that is switched on"),
+        };
+        let others = (!built_in.is_empty())
+            .then(|| format!("has servers that only its own client can start: {built_in}"));
+        let all = why.map(str::to_owned).into_iter().chain(others);
+        all.reduce(|a, b| format!("{a}, and {b}"))
+            .map(|all| format!("{file} {all}"))
     }
 }
 

@@ -12,7 +12,7 @@ use crate::data::message::JsonMap;
 const MAX_BYTES: u64 = 16 << 20;
 const PROJECT_FILES: [&str; 2] = ["mcp.json", ".mcp.json"];
 /// Where other clients keep a project's file.
-const CLIENT_FOLDERS: [&str; 4] = [".vscode", ".cursor", ".gemini", ".roo"];
+const CLIENT_FOLDERS: [&str; 6] = [".vscode", ".cursor", ".gemini", ".roo", ".codex", ".zed"];
 
 /// The file to use when the command line names none.
 pub fn find() -> Option<PathBuf> {
@@ -54,19 +54,41 @@ pub fn read_text(path: &Path) -> Result<String> {
     }
 }
 
-/// A JSON object that may hold comments and trailing commas. An empty file is an empty object.
-pub fn read_json(path: &Path) -> Result<JsonMap> {
+/// TOML or YAML if its name says so, and otherwise JSON that may hold comments and trailing commas. An
+/// empty file is an empty object.
+pub fn read(path: &Path) -> Result<JsonMap> {
     let text = read_text(path)?;
     // A missing comma between two strings of `args` is more likely a misplaced quote.
     let syntax = jsonc_parser::ParseOptions {
         allow_missing_commas: false,
         ..Default::default()
     };
-    // The line's text is left out of the error: it may hold a secret that is not yet known as one.
-    let parsed = jsonc_parser::parse_to_serde_value(&text, &syntax)
-        .context(Kind::Config, || {
-            format!("{} is not valid JSON", path.display())
-        })?;
+    // The line's text is left out of each error: it may hold a secret that is not yet known as one.
+    let invalid = |format: &str, cause: String| {
+        Error::new(
+            Kind::Config,
+            format!("{} is not valid {format}: {cause}", path.display()),
+        )
+    };
+    let extension = path.extension().and_then(|extension| extension.to_str());
+    let parsed = match (
+        jsonc_parser::parse_to_serde_value(&text, &syntax),
+        extension,
+    ) {
+        (Ok(parsed), _) => parsed,
+        (_, Some("toml")) => toml::from_str(&text).map_err(|cause| {
+            let line = text
+                .bytes()
+                .take(cause.span().map_or(0, |span| span.start))
+                .filter(|byte| *byte == b'\n')
+                .count()
+                + 1;
+            invalid("TOML", format!("{} on line {line}", cause.message()))
+        })?,
+        (_, Some("yaml" | "yml")) => serde_saphyr::from_str(&text)
+            .map_err(|cause| invalid("YAML", cause.without_snippet().to_string()))?,
+        (Err(cause), _) => return Err(invalid("JSON", cause.to_string())),
+    };
     match parsed {
         Value::Object(fields) => Ok(fields),
         Value::Null => Ok(JsonMap::new()),

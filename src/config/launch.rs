@@ -73,6 +73,7 @@ impl<'a> Launch<'a> {
             Some("stdio" | "local") => self.stdio(entry),
             Some("sse") => self.remote(entry, Some(true)),
             Some("http" | "streamablehttp" | "streamable") => self.remote(entry, Some(false)),
+            Some("remote") => self.remote(entry, None),
             None if has(&["command"]) => self.stdio(entry),
             None if has(&["httpUrl"]) => self.remote(entry, Some(false)),
             None if has(&URL_KEYS) => self.remote(entry, None),

@@ -68,19 +68,27 @@ impl Config {
     /// Reads the configuration and registers its secrets. It starts nothing and asks nothing.
     pub fn load(options: &Options) -> Result<Self> {
         let path = options.config.clone().or_else(file::find);
-        let root = path.as_deref().map(file::read_json).transpose()?;
+        let root = path.as_deref().map(file::read).transpose()?;
         let json = root.unwrap_or_default();
         let root = Fields(&json);
+        let file = path.as_deref().unwrap_or(Path::new(""));
         let in_file = |mut error: crate::Error| {
-            let path = path.as_deref().unwrap_or(Path::new(""));
-            error.message = format!("{}: {}", path.display(), error.message);
+            error.message = format!("{}: {}", file.display(), error.message);
             error
         };
 
         let mut warnings = Vec::new();
         let scope = Arc::new(scope(path.as_deref(), root, &mut warnings)?);
-        let Entries { enabled, disabled } =
-            Entries::read(root, &scope.workspace).map_err(in_file)?;
+        let entries = Entries::read(root, file, &scope.workspace).map_err(in_file)?;
+        // An mcp.json that is empty on purpose keeps the math server away.
+        let is_meant =
+            options.config.is_none() && json.values().all(|value| *value == serde_json::json!({}));
+        if options.servers.is_empty() && !is_meant {
+            warnings.extend(entries.warning(root, file));
+        }
+        let Entries {
+            enabled, disabled, ..
+        } = entries;
         let all = [&enabled[..], &disabled].concat();
         let entries = match (options.servers.as_slice(), &path) {
             ([], Some(_)) => enabled,

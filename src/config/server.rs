@@ -34,6 +34,16 @@ const RESTRICTING_KEYS: [&str; 5] = [
     "disabled",
 ];
 
+/// Every key of an entry that has an effect, or a warning that it has none.
+#[rustfmt::skip]
+pub(super) const ENTRY_KEYS: &[&str] = &[
+    "name", "type", "transportType", "transport", "command", "args", "env", "envFile", "cwd",
+    "url", "httpUrl", "serverUrl", "baseUrl", "headers", "oauth", "auth",
+    "disabled", "enabled", "isActive", "timeout", "stateful", "protocol", "sampling", "eval_writes", "roots", "hints",
+    "requires_confirmation", "includeTools", "allowedTools", "enabledTools", "tools", "excludeTools", "disabledTools",
+    "sandboxEnabled", "sandbox", "permissions",
+];
+
 #[derive(Clone, Debug)]
 pub struct Server {
     /// Its key in the file.
@@ -182,11 +192,20 @@ impl Server {
     }
 }
 
-/// A trailing `*` stands for the rest of a name.
+/// A `*` stands for any part of a name.
 fn lists(patterns: &[String], tool: &str) -> bool {
-    patterns.iter().any(|name| match name.strip_suffix('*') {
-        Some(start) => tool.starts_with(start),
-        None => tool == name,
+    patterns.iter().any(|pattern| {
+        let Some(((start, _), (_, end))) = pattern.split_once('*').zip(pattern.rsplit_once('*'))
+        else {
+            return tool == pattern;
+        };
+        let middle = tool
+            .strip_prefix(start)
+            .and_then(|rest| rest.strip_suffix(end));
+        let mut parts = pattern[start.len()..pattern.len() - end.len()].split('*');
+        middle
+            .and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1)))
+            .is_some()
     })
 }
 

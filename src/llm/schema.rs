@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use jsonschema::Validator;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::json;
 use crate::data::error::{Error, Kind, Result};
+use crate::schema::Validator;
 
 const CACHED_SCHEMAS: usize = 32;
-const FAULTS_SHOWN: usize = 5;
 
 /// A batch asks with the same few schemas again and again.
 static VALIDATORS: Mutex<Vec<(Value, Arc<Validator>)>> = Mutex::new(Vec::new());
@@ -20,10 +19,12 @@ pub fn validator(schema: &Value) -> Result<Arc<Validator>> {
     if let Some((_, validator)) = cache.iter().find(|(known, _)| known == schema) {
         return Ok(validator.clone());
     }
-    let validator = Arc::new(jsonschema::validator_for(schema).map_err(|fault| {
-        let message = format!("`schema` is not a valid JSON Schema: {}", describe(&fault));
-        Error::new(Kind::Script, message)
-    })?);
+    let validator = Arc::new(
+        Validator::new(schema, jsonschema::options()).map_err(|fault| {
+            let message = format!("`schema` is not a valid JSON Schema: {}", describe(&fault));
+            Error::new(Kind::Script, message)
+        })?,
+    );
     if cache.len() == CACHED_SCHEMAS {
         cache.remove(0);
     }
@@ -52,8 +53,7 @@ pub fn structured(schema: &Value, answer: &str) -> Result<Value> {
     let longest = candidates.into_iter().max_by_key(|text| text.len());
     let message = match json::parse(longest.unwrap_or(whole)) {
         Ok(value) => {
-            let faults = validator.iter_errors(&value).take(FAULTS_SHOWN);
-            let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
+            let faults = validator.faults(&value, describe);
             format!("the answer does not fit the schema: {}", faults.join("; "))
         }
         Err(cause) => {

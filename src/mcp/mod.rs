@@ -31,3 +31,7 @@ pub use oauth::LoginOptions;
 pub use pool::Pool;
 pub use search::search;
 pub use slot::OwnConnections;
+
+/// The hint for a server whose tool asks questions in a way that 2026-07-28 no longer has.
+pub const OLDER_REVISION: &str = "a tool that asks questions may need an earlier revision: put \
+    \"protocol\": \"2025-11-25\" in the server's entry";

@@ -109,7 +109,7 @@ impl Opener {
         };
         let (usual, plain) = (connecting(false)?, connecting(true)?);
         let connect = async {
-            match retry::on_rate_limit(|| usual.connect(route)).await {
+            match retry::while_busy(|| usual.connect(route)).await {
                 Err(refusal)
                     if refusal.data.is_some() || matches!(refusal.status, Some(400 | 500)) =>
                 {

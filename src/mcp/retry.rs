@@ -1,25 +1,26 @@
-//! Waits out a 429 while connecting or listing. The host does that for calls, for all runs at once.
+//! Waits for a busy server while connecting or listing. The host does that for calls, for all runs at once.
 
 use std::time::Duration;
 
-use crate::data::error::{Kind, Result};
+use crate::data::error::Result;
+use crate::system::backoff::{Backoff, is_busy, is_rate_limit};
+use crate::system::warning::warn;
 
-const RETRIES: u32 = 3;
-const DEFAULT_WAIT: Duration = Duration::from_secs(1);
-/// A server that asks for longer is reported at once.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const NOTICEABLE: Duration = Duration::from_secs(3);
 
-pub async fn on_rate_limit<T, F: Future<Output = Result<T>>>(send: impl Fn() -> F) -> Result<T> {
-    let mut retries = 0;
+pub async fn while_busy<T, F: Future<Output = Result<T>>>(send: impl Fn() -> F) -> Result<T> {
+    let mut backoff = Backoff::default();
     loop {
-        let sent = send().await;
-        let limited = sent.as_ref().err().filter(|e| e.kind == Kind::RateLimit);
-        match limited.map(|error| error.retry_after.unwrap_or(DEFAULT_WAIT)) {
-            Some(wait) if wait <= LONGEST_WAIT && retries < RETRIES => {
-                tokio::time::sleep(wait).await
-            }
-            _ => return sent,
+        let error = match send().await {
+            Err(error) if is_busy(&error) => error,
+            sent => return sent,
+        };
+        let Some(wait) = backoff.after(&error, is_rate_limit(&error)) else {
+            return Err(error);
+        };
+        if wait > NOTICEABLE {
+            warn(&format!("{error}; trying again in {} s", wait.as_secs()));
         }
-        retries += 1;
+        tokio::time::sleep(wait).await;
     }
 }

@@ -2,21 +2,21 @@
 //! checked.
 
 pub mod fit;
+mod validator;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use jsonschema::Validator;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use fit::{alternatives, is_of_type, types};
+pub use validator::Validator;
 
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
 use crate::data::tool::Tool;
 
-const SHOWN_FAULTS: usize = 5;
 const SHOWN_FAULT_CHARS: usize = 300;
 const SHOWN_SCHEMA_CHARS: usize = 1500;
 const CACHED_VALIDATORS: usize = 1000;
@@ -27,7 +27,7 @@ static VALIDATORS: Mutex<BTreeMap<String, Option<Arc<Validator>>>> = Mutex::new(
 /// `None` if the schema does not compile, which leaves the checking to the server.
 pub fn compile(schema: &Value, check_formats: bool) -> Option<Validator> {
     let options = jsonschema::options().should_validate_formats(check_formats);
-    options.build(schema).ok()
+    Validator::new(schema, options).ok()
 }
 
 fn validator(tool: &Tool) -> Option<Arc<Validator>> {
@@ -77,8 +77,7 @@ pub fn prepare_arguments(tool: &Tool, arguments: JsonMap) -> Result<JsonMap> {
     let mut arguments = Value::Object(arguments);
     if !validator.is_valid(&arguments) {
         fit::repair(&mut arguments, schema);
-        let faults = validator.iter_errors(&arguments).take(SHOWN_FAULTS);
-        let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
+        let faults = validator.faults(&arguments, describe);
         if !faults.is_empty() {
             return Err(misfit(tool, &faults));
         }

@@ -8,9 +8,9 @@ use serde_json::Value;
 use super::program::Unit;
 use super::{chain, values};
 use crate::data::error::{Error, Kind, Location, Result};
+use crate::schema::Validator;
 
 /// How many of an input's faults are named.
-const FAULTS_SHOWN: usize = 5;
 /// Constants that are built from constants could otherwise double with each line.
 const MAX_VALUES: usize = 100_000;
 
@@ -19,7 +19,7 @@ pub struct Schema {
     name: &'static str,
     pub schema: Value,
     location: Option<Location>,
-    validator: OnceLock<Result<jsonschema::Validator>>,
+    validator: OnceLock<Result<Validator>>,
 }
 
 /// What a script says about itself. Keys stay in the order in which they were written.
@@ -72,9 +72,9 @@ impl Declared {
 }
 
 impl Schema {
-    fn validator(&self) -> Result<&jsonschema::Validator> {
+    fn validator(&self) -> Result<&Validator> {
         let compiled = self.validator.get_or_init(|| {
-            jsonschema::validator_for(&self.schema).map_err(|fault| {
+            Validator::new(&self.schema, jsonschema::options()).map_err(|fault| {
                 let message = format!("{} is not a JSON Schema: {}", self.name, describe(&fault));
                 let mut error = Error::new(Kind::Syntax, message);
                 error.location = self.location.clone();
@@ -86,12 +86,10 @@ impl Schema {
 
     /// `what` is how a failure of that kind speaks of the value.
     pub fn validate(&self, value: &Value, what: &str, kind: Kind) -> Result<()> {
-        let validator = self.validator()?;
-        if validator.is_valid(value) {
+        let faults = self.validator()?.faults(value, describe);
+        if faults.is_empty() {
             return Ok(());
         }
-        let faults = validator.iter_errors(value).take(FAULTS_SHOWN);
-        let faults: Vec<_> = faults.map(|fault| describe(&fault)).collect();
         let message = format!("{what} does not fit {}: {}", self.name, faults.join("; "));
         Err(Error::new(kind, message))
     }

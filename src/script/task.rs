@@ -182,26 +182,27 @@ impl Task {
         if fiber::depth() > limits::STACK_FOR_CALLS {
             return Err(errors::too_deep());
         }
-        if operations.is_multiple_of(OPERATIONS_BETWEEN_CLOCK_READS) {
+        // One operation on a long text can take a good part of the sandbox's time.
+        if operations.is_multiple_of(OPERATIONS_BETWEEN_CLOCK_READS) || self.sandbox.is_some() {
             self.share_the_thread()?;
         }
         Ok(())
     }
 
     fn share_the_thread(&self) -> Result<()> {
-        if self.sandbox.is_some() {
-            Sandbox::check_effort(self.operations.get(), self.computed_for.get())?;
-        }
         match self.slice_began.get() {
             None => self.slice_began.set(Some(Instant::now())),
             Some(began) if began.elapsed() < TIME_SLICE => {}
             Some(_) => {
                 self.suspend(pin!(tokio::task::yield_now()))?;
                 self.slice_began.set(Some(Instant::now()));
-                return self.branch.stopped().map_or(Ok(()), Err);
+                self.branch.stopped().map_or(Ok(()), Err)?;
             }
         }
-        Ok(())
+        match self.sandbox {
+            Some(_) => Sandbox::check_effort(self.operations.get(), self.computed_for.get()),
+            None => Ok(()),
+        }
     }
 
     /// Rhai copies and drops values by recursion, so a value that nests without end must be found

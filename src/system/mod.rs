@@ -2,6 +2,7 @@
 //! standard streams and signals.
 
 pub mod awake;
+pub mod backoff;
 pub mod content;
 pub mod group;
 pub mod home;

@@ -1,7 +1,7 @@
 """What the conformance suite starts as its client: it runs mcp-run as a person would.
 
 It writes the scenario's server into an mcp.json, runs a script that calls every tool, and types the
-`mcp-run login` command if the product names one. It plays the browser, and presses Enter at a form.
+`mcp-run login` command if the product names one. It plays the browser, presses Enter at a form, and says yes.
 """
 
 import json
@@ -10,6 +10,7 @@ import pty
 import re
 import shlex
 import shutil
+import signal
 import sys
 import tempfile
 import urllib.request
@@ -34,6 +35,8 @@ def run(arguments: list[str]) -> tuple[int, str]:
     """Runs the product on a terminal, and gives its exit code and what it wrote."""
     child, terminal = pty.fork()
     if child == 0:
+        # The suite's own time-out would leave it waiting at a question.
+        signal.alarm(30)
         os.execv(os.environ["MCP_RUN"], ["mcp-run", *arguments])
     output, fields_answered, has_visited = "", 0, False
     # Linux ends a terminal's output with an error, not with an empty read.
@@ -44,9 +47,9 @@ def run(arguments: list[str]) -> tuple[int, str]:
             if address and not has_visited:
                 has_visited = True
                 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address[1]).close()
-            if output.count("Enter for") > fields_answered:
+            for field in re.findall(r"\((?:yes or no|[^()]*Enter (?:for|to)).*", output)[fields_answered:]:
                 fields_answered += 1
-                os.write(terminal, b"\r")
+                os.write(terminal, b"\r" if "Enter for" in field or "yes or no" not in field else b"yes\r")
     print(output, file=sys.stderr)
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), output
 
@@ -56,7 +59,7 @@ def main(url: str) -> int:
     entry = {"url": url, "oauth": oauth_block(os.environ["MCP_CONFORMANCE_SCENARIO"], context)}
     Path("mcp.json").write_text(json.dumps({"mcpServers": {"suite": entry}}))
     for _ in range(MOST_LOGINS):
-        code, output = run(["call_all.rhai"])
+        code, output = run(["call_all.rhai", json.dumps({"toolCalls": context.get("toolCalls")})])
         advice = re.search(r"`mcp-run (login[^`]*)`", output)
         if code == 0 or not advice:
             return code

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Command;
 use crate::config::clients::{self, Found};
 use crate::data::error::{Context, Error, Kind, Result};
-use crate::data::ui::{Question, Ui, yes_or_no};
+use crate::data::ui::{Event, Question, Ui, yes_or_no};
 use crate::modes::serve::bundled;
 use crate::script;
 use crate::terminal::{Terminal, one_line, write_stdout};
@@ -36,7 +36,12 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
     }
     let (mut taken, mut left) = (Vec::new(), Vec::new());
     if !has_config {
-        (taken, left) = choose(clients::find(&folder), &import, &command.terminal).await?;
+        let mut warnings = Vec::new();
+        let found = clients::find(&folder, &mut warnings);
+        warnings
+            .iter()
+            .for_each(|warning| command.terminal.show(Event::Warning(warning)));
+        (taken, left) = choose(found, &import, &command.terminal).await?;
     }
 
     let mut files = vec![

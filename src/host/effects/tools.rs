@@ -268,5 +268,12 @@ fn tool_error(tool: &Tool, result: &ToolResult) -> Error {
     let message = format!("{} failed: {}", tool.name, result.text());
     let mut error = Error::new(Kind::Tool, message);
     error.data = Some(json_of(result));
+    // FastMCP reports this as the tool's own failure.
+    if ["elicit", "2026-07-28"]
+        .iter()
+        .all(|word| error.message.contains(word))
+    {
+        error.hint = Some(mcp::OLDER_REVISION.into());
+    }
     error
 }

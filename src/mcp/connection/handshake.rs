@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::rpc::error_code;
 use crate::config::Server;
+use crate::data::effect::json_of;
 use crate::data::error::{Error, Kind, Result};
 use crate::mcp::link::Link;
 use crate::mcp::transport::decode;
@@ -86,8 +87,21 @@ type Answer = Result<Value, ErrorData>;
 impl<T: Transport<RoleClient>> Handshake<'_, T> {
     /// `None` if the server is of an earlier revision.
     pub async fn discover(&mut self) -> Result<Option<Greeting>> {
+        let mut answer = self.ask_to_discover().await;
+        let refusal = match &answer {
+            Ok(answer) => answer.as_ref().err().map(json_of),
+            Err(error) => error.data.clone(),
+        };
+        // A server that refuses the revision and yet lists it wants to be asked again.
+        if refusal.is_some_and(|refusal| has_latest(&refusal["data"]["supported"])) {
+            answer = self.ask_to_discover().await;
+        }
+        Ok(discovered(answer?))
+    }
+
+    async fn ask_to_discover(&mut self) -> Result<Answer> {
         self.send_discover().await?;
-        Ok(discovered(self.answer_to(DISCOVER_ID).await?))
+        self.answer_to(DISCOVER_ID).await
     }
 
     pub async fn initialize(&mut self) -> Result<Greeting> {
@@ -245,13 +259,19 @@ impl<T: Transport<RoleClient>> Handshake<'_, T> {
 }
 
 fn discovered(answer: Answer) -> Option<Greeting> {
-    let mut result = answer.ok()?;
-    let revision = ProtocolVersion::LATEST;
-    let supported = result["supportedVersions"].as_array()?;
-    supported.iter().find(|named| *named == revision.as_str())?;
+    let mut result = answer
+        .ok()
+        .filter(|result| has_latest(&result["supportedVersions"]))?;
     Some(Greeting {
-        revision,
+        revision: ProtocolVersion::LATEST,
         capabilities: result["capabilities"].take(),
         instructions: result["instructions"].take(),
+    })
+}
+
+fn has_latest(revisions: &Value) -> bool {
+    revisions.as_array().is_some_and(|all| {
+        all.iter()
+            .any(|named| named == ProtocolVersion::LATEST.as_str())
     })
 }

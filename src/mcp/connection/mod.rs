@@ -157,8 +157,7 @@ impl Connection {
         let mut params = json!({});
         while cursors.len() < MAX_PAGES && items.len() <= MAX_LISTED {
             let mut page =
-                match retry::on_rate_limit(|| self.rpc.request(method, params.clone(), None)).await
-                {
+                match retry::while_busy(|| self.rpc.request(method, params.clone(), None)).await {
                     Ok(page) => page,
                     Err(error) if error_code(&error) == Some(ErrorCode::METHOD_NOT_FOUND) => {
                         return Ok(items);

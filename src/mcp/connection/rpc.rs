@@ -229,10 +229,7 @@ impl Rpc {
             refusal = refusal.with_hint(format!("it asks you to visit {url} first"));
         }
         if error.code == ErrorCode::INVALID_REQUEST && self.is_modern && method == "tools/call" {
-            refusal = refusal.with_hint(
-                "a tool that asks questions may need an earlier revision: put \
-                 \"protocol\": \"2025-11-25\" in the server's entry",
-            );
+            refusal = refusal.with_hint(crate::mcp::OLDER_REVISION);
         }
         refusal.data = serde_json::to_value(error).ok();
         may_have_run(refusal)

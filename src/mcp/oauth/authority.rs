@@ -1,5 +1,9 @@
 //! A server's authorization server: finding it, and the grants that need no person.
 
+use std::net::IpAddr;
+
+use futures::future::OptionFuture;
+use reqwest::redirect::Policy;
 use std::time::Duration;
 
 use rmcp::transport::auth::{
@@ -59,8 +63,7 @@ impl Authority {
     }
 
     pub async fn discover(&self, challenge: Option<&str>) -> Result<Exchange, AuthError> {
-        // Its own HTTP client, unlike ours, refuses to be led to private addresses.
-        let mut manager = AuthorizationManager::new(self.url.clone()).await?;
+        let mut manager = self.manager().await?;
         let (metadata, is_guessed) = match manager.resolve_metadata_from_challenge(challenge).await
         {
             Ok(found) => {
@@ -85,6 +88,29 @@ impl Authority {
             is_guessed,
             store,
         })
+    }
+
+    /// rmcp's own HTTP client refuses to be led to private addresses, unless the URL spells one out. A
+    /// configured name that stands for one must work as well.
+    async fn manager(&self) -> Result<AuthorizationManager, AuthError> {
+        let name = self.url.domain().filter(|_| !is_loopback(&self.url));
+        let found = OptionFuture::from(name.map(|name| tokio::net::lookup_host((name, 0)))).await;
+        let addresses = Vec::from_iter(found.and_then(Result::ok).into_iter().flatten());
+        let all = |holds: fn(IpAddr) -> bool| {
+            !addresses.is_empty() && addresses.iter().all(|it| holds(it.ip()))
+        };
+        if all(is_private) {
+            return AuthorizationManager::new_allowing_private_addresses(self.url.clone()).await;
+        }
+        let mut manager = AuthorizationManager::new(self.url.clone()).await?;
+        if let Some(name) = name.filter(|_| all(|address| address.is_loopback())) {
+            // Pinned, so that the server which leads us on is really on this machine.
+            let client = reqwest::Client::builder()
+                .resolve_to_addrs(name, &addresses)
+                .redirect(Policy::none());
+            manager.with_client(client.timeout(Duration::from_secs(30)).build()?)?;
+        }
+        Ok(manager)
     }
 
     /// Call before the configured client is used with an authorization server.
@@ -225,5 +251,13 @@ impl Authority {
                 "needs `client_id`, and `client_secret` or `private_key`",
             )),
         }
+    }
+}
+
+/// Also the range that carriers and overlay networks share.
+fn is_private(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(v4) => v4.is_private() || matches!(v4.octets(), [100, 64..=127, ..]),
+        IpAddr::V6(v6) => v6.is_unique_local(),
     }
 }

@@ -144,11 +144,15 @@ impl Field<'_> {
             _ => item(typed),
         };
         let validator = schema::compile(self.schema, true);
-        match validator.as_ref().map(|v| v.validate(&value)) {
-            Some(Err(_)) if !choices.is_empty() && self.kind() != "array" => {
+        match validator.and_then(|it| {
+            it.faults(&value, |fault| fault.to_string())
+                .into_iter()
+                .next()
+        }) {
+            Some(_) if !choices.is_empty() && self.kind() != "array" => {
                 Err(format!("{value} is not one of the choices."))
             }
-            Some(Err(why)) => Err(format!("{why}.")),
+            Some(why) => Err(format!("{why}.")),
             _ => Ok(Some(value)),
         }
     }

@@ -10,6 +10,7 @@ use super::shape::{Requirements, Shape};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Attachment;
+use crate::data::secret;
 use crate::store::batches::{Duplicates, RowKey};
 use crate::table::read::{self, Layout, RawRow, Rows, Source};
 
@@ -28,6 +29,8 @@ pub struct Row {
     key: Digest,
     /// How many rows before it have the same content.
     duplicate: i64,
+    /// Formats 1 and 2 read each line break in its cells as a line feed.
+    is_delimited: bool,
     /// As it was read.
     pub content: Value,
     pub is_malformed: bool,
@@ -48,7 +51,13 @@ impl Row {
     }
 
     pub fn key_with_former(&self) -> RowKey {
-        let former = Digest::of_json(&self.content).and(&self.duplicate.to_le_bytes());
+        let mut content = Cow::Borrowed(&self.content);
+        if self.is_delimited {
+            secret::rewrite(content.to_mut(), |cell| {
+                cell.replace("\r\n", "\n").replace('\r', "\n").into()
+            });
+        }
+        let former = Digest::of_json(&content).and(&self.duplicate.to_le_bytes());
         RowKey {
             current: self.key,
             former: Some(former).filter(|former| *former != self.key),
@@ -81,13 +90,14 @@ impl Feed {
                     sample = take_sample(rows)?;
                 }
                 let shape = Shape::new(&requirements, &source, &layout, &sample)?;
+                let is_delimited = layout.separator.is_some();
                 if let Some(opened) = opened.take() {
                     // Nobody waits if the command has ended.
                     let _ = opened.send(Ok(layout));
                 }
                 let rows = sample.into_iter().map(Ok).chain(rows);
                 let numbered = (1..=limit.unwrap_or(u64::MAX)).zip(rows);
-                send_rows(numbered, &shape, keyed, &sender)
+                send_rows(numbered, &shape, keyed, is_delimited, &sender)
             });
             match (fed, opened) {
                 (Ok(()), _) => {}
@@ -137,6 +147,7 @@ fn send_rows(
     rows: impl Iterator<Item = (u64, Result<RawRow>)>,
     shape: &Shape,
     keyed: bool,
+    is_delimited: bool,
     sender: &mpsc::Sender<Result<Row>>,
 ) -> Result<()> {
     let duplicates = keyed.then(Duplicates::new).transpose()?;
@@ -164,6 +175,7 @@ fn send_rows(
             line: raw.line,
             key,
             duplicate,
+            is_delimited,
             is_malformed,
             has_loose_cells,
             content: raw.content,

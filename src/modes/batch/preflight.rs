@@ -67,8 +67,11 @@ pub async fn prepare(options: &Options, setting: &Setting) -> Result<Ready> {
         setting.journaled,
     )
     .await?;
-    for warning in feed.layout.warnings.iter().filter(|_| variant.is_none()) {
-        setting.warn(warning);
+    if variant.is_none() {
+        source
+            .warnings(&feed.layout)
+            .iter()
+            .for_each(|warning| setting.warn(warning));
     }
     let stored = match setting.journaled {
         true => setting.host.store.batches().await?,

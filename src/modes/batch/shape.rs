@@ -163,7 +163,7 @@ impl<'a> Shape<'a> {
         }
         let numbers = Numbers {
             mark: source.options.decimal,
-            points_may_group: layout.separator == Some(b';'),
+            points_may_group: layout.points_may_group(),
         };
         Ok(Self {
             requirements,

@@ -93,15 +93,15 @@ impl Eval {
             layout = batch::check_input(&source, &script, common, options.expect.clone()).await?;
             variants.push((point, script));
         }
-        layout
-            .warnings
+        source
+            .warnings(&layout)
             .iter()
             .for_each(|warning| setting.warn(warning));
         warn_of_unused_vars(&options.vary, &variants, &setting);
         let scorer = options.score.as_deref().map(&load).transpose()?;
         let numbers = Numbers {
             mark: common.reading.decimal,
-            points_may_group: layout.separator == Some(b';'),
+            points_may_group: layout.points_may_group(),
         };
         let job = hold(&options, &source, &setting, known).await?;
         Ok(Self {

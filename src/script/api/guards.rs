@@ -21,9 +21,13 @@ pub fn register(rhai: &mut rhai::Engine) {
         .register_fn("pad", pad_blob)
         .register_fn("blob", blob)
         .register_fn("blob", |c: NativeCallContext, length| blob(c, length, 0))
-        .register_fn("split", split::<char>)
-        .register_fn("split", split::<ImmutableString>)
+        .register_fn("split", |c: NativeCallContext, text: &str| {
+            collect(&c, text.split_whitespace())
+        })
+        .register_fn("to_array", blob_to_array)
         .register_fn("to_chars", to_chars);
+    register_splits::<char>(rhai);
+    register_splits::<ImmutableString>(rhai);
     for name in ["print", "debug", "to_string", "to_debug"] {
         for container in [TypeId::of::<Array>(), TypeId::of::<Map>()] {
             register_one(rhai, name, &[container], false, show);
@@ -120,10 +124,42 @@ fn blob(context: NativeCallContext, length: i64, byte: i64) -> Guarded<Blob> {
     Ok(blob)
 }
 
-fn split<T: ToString>(context: NativeCallContext, text: &str, separator: T) -> Guarded<Array> {
-    let separator = separator.to_string();
-    reserve(&context, text.matches(&separator).count(), BYTES_PER_PIECE)?;
-    Ok(text.split(&separator).map(Into::into).collect())
+fn register_splits<T: ToString + Clone + Send + Sync + 'static>(rhai: &mut rhai::Engine) {
+    let most = |count: i64| usize::try_from(count).unwrap_or(0).max(1);
+    rhai.register_fn("split", |c: NativeCallContext, text: &str, at: T| {
+        collect(&c, text.split(&at.to_string()))
+    })
+    .register_fn(
+        "split",
+        move |c: NativeCallContext, text: &str, at: T, count| {
+            collect(&c, text.splitn(most(count), &at.to_string()))
+        },
+    )
+    .register_fn("split_rev", |c: NativeCallContext, text: &str, at: T| {
+        collect(&c, text.rsplit(&at.to_string()))
+    })
+    .register_fn(
+        "split_rev",
+        move |c: NativeCallContext, text: &str, at: T, count| {
+            collect(&c, text.rsplitn(most(count), &at.to_string()))
+        },
+    );
+}
+
+fn collect<'a>(
+    context: &NativeCallContext,
+    pieces: impl Iterator<Item = &'a str> + Clone,
+) -> Guarded<Array> {
+    reserve(context, pieces.clone().count(), BYTES_PER_PIECE)?;
+    Ok(pieces.map(Into::into).collect())
+}
+
+fn blob_to_array(context: NativeCallContext, blob: &mut Blob) -> Guarded<Array> {
+    reserve(&context, blob.len(), size_of::<Dynamic>())?;
+    Ok(blob
+        .iter()
+        .map(|byte| Dynamic::from_int((*byte).into()))
+        .collect())
 }
 
 fn to_chars(context: NativeCallContext, text: &str) -> Guarded<Array> {

@@ -11,6 +11,8 @@ use crate::data::error::{Error, Kind, Result};
 use crate::script::errors::Failure;
 use crate::script::{slices, values};
 
+const LONG_TEXT: usize = 1024;
+
 pub const TOPIC: Topic = Topic {
     name: "Lists",
     global: None,
@@ -47,6 +49,25 @@ pub const TOPIC: Topic = Topic {
 };
 
 pub fn register_overrides(rhai: &mut rhai::Engine) {
+    // Rhai's own take the first item for an index that lies before it.
+    fn at(list: &mut Array, index: i64) -> Option<&mut Dynamic> {
+        let index = if index < 0 {
+            index + list.len() as i64
+        } else {
+            index
+        };
+        list.get_mut(usize::try_from(index).ok()?)
+    }
+    let get = rhai::FuncRegistration::new("get").with_purity(true);
+    get.register_into_engine(rhai, |list: &mut Array, index: i64| {
+        at(list, index).cloned().unwrap_or_default()
+    });
+    let set = rhai::FuncRegistration::new("set").with_purity(false);
+    set.register_into_engine(rhai, |list: &mut Array, index: i64, item: Dynamic| {
+        if let Some(place) = at(list, index) {
+            *place = item;
+        }
+    });
     let by = [TypeId::of::<Array>(), TypeId::of::<FnPtr>()];
     register_one(rhai, "sort_by", &by, false, sort);
     for name in ["order", "order_by"] {
@@ -172,7 +193,16 @@ fn sorted(call: &Call) -> Result<Array, Failure> {
             Ok(before.ok_or_else(wrong)?)
         });
     }
-    let keyed = merge_sort(keyed(call)?, &|(a, _), (b, _)| Ok(order(a, b)?.is_lt()))?;
+    let keyed = merge_sort(keyed(call)?, &|(a, _), (b, _)| {
+        // Comparing long texts takes time, which counts as any other does.
+        if a.as_immutable_string_ref()
+            .is_ok_and(|text| text.len() > LONG_TEXT)
+            && !call.task.may_go_on()
+        {
+            return Err(Error::interrupted().into());
+        }
+        Ok(order(a, b)?.is_lt())
+    })?;
     Ok(keyed.into_iter().map(|(_, item)| item).collect())
 }
 

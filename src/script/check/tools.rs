@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::data::error::{Error, Kind, Location, nearest};
 use crate::data::tool::Tool;
+use crate::schema::Validator;
 use crate::script::declared;
 
 /// A server, a tool, or both, each named by a literal.
@@ -84,12 +85,17 @@ fn faults_of_literals(arguments: &[Argument], schema: &Value) -> Vec<(String, St
             each_alone[keyword] = value.clone();
         }
     }
-    let Ok(validator) = jsonschema::validator_for(&each_alone) else {
+    let Ok(validator) = Validator::new(&each_alone, jsonschema::options()) else {
         return Vec::new();
     };
-    let faults = validator.iter_errors(&literals).map(|fault| {
-        let field = fault.instance_path().as_str().split('/').nth(1);
-        (field.unwrap_or("").to_owned(), declared::describe(&fault))
-    });
-    faults.collect()
+    let of_field = |(field, literal): (&String, &Value)| {
+        let faults = validator.faults(&json!({ field: literal }), declared::describe);
+        Vec::from_iter(faults.into_iter().map(|fault| (field.clone(), fault)))
+    };
+    literals
+        .as_object()
+        .into_iter()
+        .flatten()
+        .flat_map(of_field)
+        .collect()
 }

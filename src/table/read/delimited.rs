@@ -65,11 +65,11 @@ fn record(first: Line, lines: &mut Lines, separator: u8) -> Result<Record> {
         fault: None,
     };
     let (mut more, mut bytes) = (Vec::new(), first.text.len());
-    let mut sound = !first.is_too_long() && splitter.add(&first.text);
+    let mut sound = !first.is_too_long() && splitter.add(&first);
     while sound && splitter.open.is_some() {
         let Some(line) = lines.next()? else { break };
         bytes += line.text.len() + 1;
-        sound = bytes <= MAX_ROW_BYTES && splitter.add(&line.text);
+        sound = bytes <= MAX_ROW_BYTES && splitter.add(&line);
         more.push(line);
     }
     let mut record = Record {
@@ -110,11 +110,11 @@ struct Splitter {
 
 impl Splitter {
     /// Adds a line's cells. False if it does not end an open cell as a quoted cell must end.
-    fn add(&mut self, line: &[u8]) -> bool {
-        let mut rest = Some(line);
+    fn add(&mut self, line: &Line) -> bool {
+        let mut rest = Some(&*line.text);
         if let Some(mut cell) = self.open.take() {
-            cell.push(b'\n');
-            match self.quoted(cell, line) {
+            cell.extend(line.follows);
+            match self.quoted(cell, &line.text) {
                 Some(after) => rest = after,
                 None => return false,
             }

@@ -11,6 +11,8 @@ pub struct Line {
     pub number: u64,
     /// Without its end. Of a line past the limit, only the limit and a little more.
     pub text: Vec<u8>,
+    /// How the line before it ended.
+    pub follows: &'static [u8],
 }
 
 impl Line {
@@ -107,6 +109,7 @@ impl Lines {
         }
         let mut bytes = (&mut self.head).chain(&mut self.rest);
         let mut text = Vec::new();
+        let mut follows: &[u8] = if self.after_cr { b"\r" } else { b"\n" };
         loop {
             let ready = bytes.fill_buf().map_err(unreadable)?;
             if ready.is_empty() {
@@ -117,6 +120,7 @@ impl Lines {
             }
             if std::mem::take(&mut self.after_cr) && ready[0] == b'\n' {
                 bytes.consume(1);
+                follows = b"\r\n";
                 continue;
             }
             let end = memchr::memchr2(b'\n', b'\r', ready);
@@ -134,6 +138,7 @@ impl Lines {
         Ok(Some(Line {
             number: self.count,
             text,
+            follows,
         }))
     }
 

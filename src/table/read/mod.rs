@@ -1,5 +1,6 @@
 //! Rows, from files as people save them. Everything here blocks, and holds one row at a time.
 
+mod appearance;
 mod delimited;
 mod folder;
 mod json;
@@ -89,9 +90,18 @@ pub struct Layout {
     /// Empty unless the file has a header.
     pub columns: Vec<String>,
     pub separator: Option<u8>,
+    /// Of a workbook.
+    pub sheet: Option<String>,
     /// It has a BOM or a legacy encoding, so its owner's spreadsheet needs a BOM to read UTF-8.
     pub wants_bom: bool,
     pub warnings: Vec<String>,
+}
+
+impl Layout {
+    /// Whether it may come from a place where 1.234 is more than a thousand.
+    pub fn points_may_group(&self) -> bool {
+        self.separator == Some(b';') || self.sheet.is_some()
+    }
 }
 
 pub struct RawRow {
@@ -295,6 +305,23 @@ impl Source {
                 take(layout, &mut lines::rows(lines))
             }
         }
+    }
+
+    /// All that the user should know of how it is read. For a workbook this takes a pass over the sheet.
+    pub fn warnings(&self, layout: &Layout) -> Vec<String> {
+        let differences = self
+            .snapshot
+            .clone()
+            .zip(layout.sheet.as_ref())
+            .map(|(file, sheet)| {
+                let unknown = |cause| {
+                    vec![format!(
+                        "cannot tell whether the sheet {sheet} shows its cells' own values: {cause}"
+                    )]
+                };
+                appearance::warnings(file, sheet).unwrap_or_else(unknown)
+            });
+        [layout.warnings.clone(), differences.unwrap_or_default()].concat()
     }
 
     fn format_by_name(&self) -> Option<Format> {

@@ -47,6 +47,7 @@ pub fn read(
             first.clone()
         }
     };
+    layout.sheet = Some(sheet.clone());
     let mut reader = workbook
         .worksheet_cells_reader(&sheet)
         .context(Kind::Usage, cannot)?;

@@ -47,7 +47,7 @@ fn a_quoted_cell_holds_separators_and_line_ends() {
     .exits(0);
     assert_eq!(
         values(&ran.stdout),
-        json!([{ "id": "1", "q": " a;b\n\n\"c\"" }])
+        json!([{ "id": "1", "q": " a;b\r\n\r\n\"c\"" }])
     );
 }
 

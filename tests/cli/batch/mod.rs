@@ -14,6 +14,7 @@ mod reduce;
 mod resume_command;
 mod resuming;
 mod rows;
+mod sheets;
 mod types;
 mod unattended;
 

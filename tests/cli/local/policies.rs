@@ -54,45 +54,57 @@ fn a_discount_needs_an_order() {
 }
 
 #[test]
-fn a_plan_is_read_as_arithmetic() {
-    for (plan, answer) in [
-        ("answer = 90 - 6 * 4", "66"),
-        ("answer = 90 - 6 - 4", "80"),
-        ("answer = 90 / 6 / 4", "3.75"),
-        ("answer = -(6 - 90) * 4", "336"),
-        ("answer = 90 * 0.06 + 4", "9.399999999999999"),
-        ("```\nx_1 = $90 + 6 # 95\ny = x_1 * 4 = 380\n```", "384"),
+fn the_tools_redo_each_step_and_carry_the_correction_on() {
+    for (working, answer) in [
+        (
+            "Step 1: 90 boxes × 6 eggs = 520 eggs.\nStep 2: 520 - 4 = 516.\nSo 516 eggs are left.",
+            536.0,
+        ),
+        (
+            r"\[ \frac{9,000}{6} = \$1,400 \] The answer is $\boxed{1400}$.",
+            1500.0,
+        ),
+        ("Left = 90 - (6 + 4) = 90 - 10 = 70", 80.0),
+        ("90 (Monday) + 6 (Tuesday) = 97 in all", 96.0),
+        ("90 / 4 = 22 full boxes, so 22.", 22.0),
+        ("2x + 6 = 90, so x = 42", 42.0),
+        ("total - 6 + 4 = 88", 88.0),
+        ("2(38) + 6 = 82", 82.0),
     ] {
-        let (ran, _) = run(STEPS, "Take 90, 6 and 4.", &[plan]);
+        let (ran, _) = run(
+            STEPS,
+            "Take 90, 6 and 4.",
+            &[working, &format!("answer = {answer}")],
+        );
         ran.prints(&format!("{answer}\n"));
     }
 }
 
 #[test]
-fn a_doubtful_or_broken_plan_is_asked_for_again() {
-    for first in [
-        "answer = 90 * 6",
-        "answer = 90 * 6 - 4 + 33",
-        "answer = 90 / 4 + 6",
-        "answer = 4 - 90 * 6",
-        "answer = 90 * 6 / (4 - 4)",
-        "answer = 90 ** 6 - 4",
-        "answer = (90 * 6 - 4",
-        "answer = boxes * 6 - 4",
-        "It is 536.",
+fn code_is_read_as_arithmetic() {
+    for (code, answer) in [
+        ("answer = 90 - 6 * 4", "66"),
+        ("answer = 90 / 6 / 4", "3.75"),
+        ("answer = -(6 - 90) * 4", "336"),
+        ("answer = 90 * 0.06 + 4", "9.4"),
+        ("```\nx_1 = $90 + 6 # 95\ny = x_1 * 4 = 380\n```", "384"),
     ] {
-        let question = "90 boxes hold 6 eggs each, and 4 eggs break. How many are left?";
-        let (ran, _) = run(STEPS, question, &[first, "answer = 90 * 6 - 4"]);
-        ran.prints("536\n");
+        let (ran, _) = run(STEPS, "Take 90, 6 and 4.", &[answer, code]);
+        ran.prints(&format!("{answer}\n"));
     }
 }
 
 #[test]
-fn after_six_plans_the_least_doubtful_wins() {
-    let mut plans = ["answer = 90"; 6];
-    plans[3] = "answer = 90 * 6";
-    let (ran, _) = run(STEPS, "In 2024, what were 90 sixes (6)?", &plans);
-    ran.prints("540\n");
-    let (ran, _) = run(STEPS, "What is 1 / 0?", &["answer = 1 / 0"; 6]);
-    ran.exits(1).stderr_has("cannot divide by zero");
+fn it_asks_until_one_result_leads_by_two_and_at_most_seven_times() {
+    run(STEPS, "?", &["1", "x = 2", "2", "2"]).0.prints("2\n");
+    run(STEPS, "?", &["1", "x = y", "no idea", "1"])
+        .0
+        .prints("1\n");
+    run(STEPS, "?", &["0.5", "x = -1", "3", "4", "5", "x = 6", "7"])
+        .0
+        .prints("3\n");
+    run(STEPS, "?", &["none"; 7])
+        .0
+        .exits(1)
+        .stderr_has("no attempt gave a number");
 }

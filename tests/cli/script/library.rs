@@ -194,3 +194,12 @@ fn a_scripts_own_names_win() {
     assert_eq!(ran.stderr, "");
     assert_eq!(ran.json(), json!([[2], 4, "mine", "own", "x", "Ada", 1]));
 }
+
+#[test]
+fn an_index_before_a_lists_start_means_no_item() {
+    let script = "const A = [1, 2]; let b = A; b.set(-3, 9); b.set(-1, 5); [A.get(-3), A.get(-2), A.get(2), b]";
+    let value = crate::support::Project::script(script)
+        .run(&["main.rhai"])
+        .json();
+    assert_eq!(value, serde_json::json!([null, 1, null, [1, 5]]));
+}

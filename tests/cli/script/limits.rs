@@ -93,3 +93,26 @@ fn a_template_that_never_ends_is_an_error() {
     let project = project.file("self.md", r#"{% include "self.md" %}"#);
     project.run(&["main.rhai"]).exits(1).stderr_has("recursion");
 }
+
+#[test]
+fn a_deep_value_under_a_recursive_schema_is_refused_at_once() {
+    let node = |name: &str| serde_json::json!({ "properties": { "next": { "$ref": "#" }, "kind": { "const": name } }, "type": "object" });
+    let schema = serde_json::json!({ "anyOf": [node("a"), node("b"), node("c"), node("d")] });
+    let literal = schema.to_string().replace('{', "#{");
+    let project = Project::script(&format!("const INPUT_SCHEMA = {literal}; 1"));
+    let nested = |depth: usize, kind: &str, end: &str| {
+        format!(
+            "{}{end}{}",
+            r#"{"next":"#.repeat(depth),
+            format!(r#","kind":"{kind}"}}"#).repeat(depth)
+        )
+    };
+    let run =
+        |input: String| project.shell(&format!("ulimit -t 20; exec mcp-run main.rhai '{input}'"));
+    run(nested(40, "a", "{}")).prints("1\n");
+    for depth in [10, 40] {
+        run(nested(depth, "d", "7"))
+            .exits(1)
+            .stderr_has("does not fit INPUT_SCHEMA");
+    }
+}

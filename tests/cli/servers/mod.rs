@@ -5,6 +5,7 @@ mod login;
 mod manual;
 mod processes;
 mod proof;
+mod sdks;
 mod terminal;
 mod time;
 

@@ -59,6 +59,18 @@ pub fn typescript_sdk(log: &str) -> Value {
     json!({ "command": "node", "args": [script, log], "env": env })
 }
 
+/// `tests/servers/typescript_sdk2.cjs`
+pub fn typescript_sdk2() -> Value {
+    let script = repository("tests/servers/typescript_sdk2.cjs");
+    json!({ "command": "node", "args": [script], "env": { "NODE_PATH": installed("node_modules") } })
+}
+
+/// `tests/servers/fastmcp_server.py`
+pub fn fastmcp() -> Value {
+    let script = repository("tests/servers/fastmcp_server.py");
+    json!({ "command": installed("venv/bin/python"), "args": [script], "env": { "FASTMCP_CHECK_FOR_UPDATES": "off" } })
+}
+
 fn plain_python(script: &str, args: &[Value]) -> Value {
     let script = repository("tests/servers").join(script);
     let args = [&[json!("-BS"), json!("-Xutf8"), json!(script)], args].concat();

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::entries::Entries;
-use super::fields::Fields;
-use super::file;
-use super::launch::Launch;
-use super::scope::{Scope, variable_name};
+use super::shared_keys;
+use crate::config::entries::Entries;
+use crate::config::fields::Fields;
+use crate::config::file;
+use crate::config::launch::Launch;
+use crate::config::scope::{Scope, variable_name};
 
 pub struct Found {
     pub name: String,
@@ -29,11 +30,19 @@ fn files(project: &Path) -> Vec<(&'static str, PathBuf)> {
         dirs::config_dir(),
     );
     let cline = "Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json";
+    let set = |variable| std::env::var_os(variable).map(PathBuf::from);
+    // These clients use ~/.config on macOS too.
+    let xdg = set("XDG_CONFIG_HOME").or(home.as_ref().map(|home| home.join(".config")));
+    let codex = set("CODEX_HOME").or(home.as_ref().map(|home| home.join(".codex")));
     let places = [
         ("Claude Code", &project, ".mcp.json"),
         ("VS Code", &project, ".vscode/mcp.json"),
         ("Cursor", &project, ".cursor/mcp.json"),
         ("Gemini CLI", &project, ".gemini/settings.json"),
+        ("Codex", &project, ".codex/config.toml"),
+        ("opencode", &project, "opencode.json"),
+        ("opencode", &project, "opencode.jsonc"),
+        ("Zed", &project, ".zed/settings.json"),
         ("mcp-run", &config, "mcp-run/mcp.json"),
         (
             "Claude Desktop",
@@ -43,7 +52,19 @@ fn files(project: &Path) -> Vec<(&'static str, PathBuf)> {
         ("Claude Code", &home, ".claude.json"),
         ("Cursor", &home, ".cursor/mcp.json"),
         ("VS Code", &config, "Code/User/mcp.json"),
+        (
+            "Cline",
+            &home,
+            ".cline/data/settings/cline_mcp_settings.json",
+        ),
         ("Cline", &config, cline),
+        ("Codex", &codex, "config.toml"),
+        ("goose", &xdg, "goose/config.yaml"),
+        ("goose", &config, "Block/goose/config/config.yaml"),
+        ("opencode", &xdg, "opencode/opencode.json"),
+        ("opencode", &xdg, "opencode/opencode.jsonc"),
+        ("Zed", &xdg, "zed/settings.json"),
+        ("Zed", &config, "Zed/settings.json"),
         ("Gemini CLI", &home, ".gemini/settings.json"),
         ("Windsurf", &home, ".codeium/windsurf/mcp_config.json"),
         ("mcp-client-cli", &home, ".llm/config.json"),
@@ -53,19 +74,36 @@ fn files(project: &Path) -> Vec<(&'static str, PathBuf)> {
         .collect()
 }
 
-/// The enabled servers, the first of each name. A file that cannot be read is passed over.
-pub fn find(project: &Path) -> Vec<Found> {
+/// The enabled servers, the first of each name. A file that cannot be read gives a warning.
+pub fn find(project: &Path, warnings: &mut Vec<String>) -> Vec<Found> {
     let mut found: Vec<Found> = Vec::new();
+    // A project's file comes first, and may switch off a server of the user's.
+    let mut switched_off = Vec::new();
     let scope = Scope::default();
     let absolute = project.canonicalize().unwrap_or_default();
-    for (client, path) in files(project) {
-        let root = file::read_json(&path).unwrap_or_default();
-        let entries = Entries::read(Fields(&root), &absolute).unwrap_or_default();
-        for (name, mut entry) in entries.enabled {
-            let Some(fields) = entry.as_object() else {
+    for (client, path) in files(project)
+        .into_iter()
+        .filter(|(_, path)| path.is_file())
+    {
+        let read = file::read(&path)
+            .and_then(|root| Ok((Entries::read(Fields(&root), &path, &absolute)?, root)));
+        let (entries, root) = read.unwrap_or_else(|error| {
+            warnings.push(format!(
+                "{client}'s servers are left out: {}",
+                error.message
+            ));
+            Default::default()
+        });
+        switched_off.extend(entries.disabled.into_iter().map(|(name, _)| (client, name)));
+        for (name, entry) in entries.enabled {
+            // A key that we do not know may hold a secret that we do not recognise.
+            let mut entry = shared_keys(&entry);
+            let Some(fields) = entry.as_object().filter(|fields| !fields.is_empty()) else {
                 continue;
             };
-            if found.iter().any(|earlier| earlier.name == name) {
+            if found.iter().any(|earlier| earlier.name == name)
+                || switched_off.contains(&(client, name.clone()))
+            {
                 continue;
             }
             let launch = Launch::inspect(&scope, Fields(fields));

@@ -1,0 +1,3 @@
+//! Asks, if the client can answer.
+
+user.ask("What is your name?")

@@ -1,0 +1,3 @@
+//! Asks for a name.
+
+`Hello, ${user.ask("What is your name?")}!`

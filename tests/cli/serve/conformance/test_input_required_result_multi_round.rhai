@@ -1,0 +1,3 @@
+//! Asks twice.
+
+`${user.ask("What is your name?")} likes ${user.ask("What is your favourite colour?")}`

@@ -1,0 +1,3 @@
+//! Asks for a yes.
+
+`state-ok: ${user.confirm("Please confirm")}`

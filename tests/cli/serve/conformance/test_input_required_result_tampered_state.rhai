@@ -1,0 +1,3 @@
+//! Asks for a yes.
+
+user.confirm("Please confirm")

@@ -1,0 +1,3 @@
+//! Asks a question.
+
+user.ask("What is your name?")
