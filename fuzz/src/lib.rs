@@ -23,6 +23,29 @@ pub mod events;
 #[path = "../../src/schema/mod.rs"]
 mod schema;
 
+#[path = "../../src/modes/plan/line.rs"]
+pub mod plan_line;
+#[path = "../../src/system"]
+mod system {
+    pub mod content;
+    pub mod paths;
+}
+#[path = "../../src/table/mod.rs"]
+pub mod table;
+
+/// The types that a plan's line names, without the database.
+mod store {
+    pub type PlanId = u32;
+
+    pub struct PlanLine {
+        pub number: i64,
+        pub row: i64,
+        pub run: i64,
+        pub content: crate::data::digest::Digest,
+        pub write: Option<(crate::data::effect::State, serde_json::Value)>,
+    }
+}
+
 #[path = "../../src/llm"]
 pub mod llm {
     mod arguments;

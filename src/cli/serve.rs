@@ -39,7 +39,7 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
         let catalog = Catalog::load(engine, args.scripts, &terminal)?;
         (catalog, command.host()?)
     };
-    let (service, requests) = serving::channel(catalog.may_change());
+    let (service, requests) = serving::channel(catalog.offers(), catalog.may_change());
     let names: Vec<_> = catalog.offers().into_iter().map(|tool| tool.name).collect();
     let serving = format!("serving {}", names.join(", "));
     let server = Server {

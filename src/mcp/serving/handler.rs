@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult, ErrorCode,
     Implementation, ListToolsResult, LoggingLevel, PaginatedRequestParams, ServerCapabilities,
-    ServerConfig, SetLevelRequestParams, SubscriptionFilter,
+    ServerConfig, SetLevelRequestParams, SubscriptionFilter, Tool,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -15,7 +15,8 @@ use tokio::sync::{oneshot, watch};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::call::{Caller, Running};
-use super::request::Request;
+use super::questions;
+use super::request::{Offer, Request};
 use super::results::{self, Outcome, stopping};
 use super::service::Service;
 
@@ -43,19 +44,19 @@ impl Handler {
         self.service.requests.send(request).map_err(stopping)
     }
 
-    fn future_changes(&self) -> Option<watch::Receiver<()>> {
-        let mut changes = self.service.changes.clone()?;
+    fn future_changes(&self) -> Option<watch::Receiver<Vec<Offer>>> {
+        let mut changes = self.service.offers.clone();
         changes.mark_unchanged();
-        Some(changes)
+        self.service.list_may_change.then_some(changes)
     }
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let tools = ServerCapabilities::builder().enable_tools();
-        let capabilities = match self.service.changes {
-            Some(_) => tools.enable_tool_list_changed().enable_logging().build(),
-            None => tools.build(),
+        let capabilities = match self.service.list_may_change {
+            true => tools.enable_tool_list_changed().enable_logging().build(),
+            false => tools.build(),
         };
         let identity = Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
         ServerConfig::new(capabilities).with_server_info(identity)
@@ -71,10 +72,17 @@ impl ServerHandler for Handler {
         let offers = offers.await.map_err(stopping)?;
         let tools = offers.into_iter().map(results::tool).collect();
         let mut list = ListToolsResult::with_all_items(tools);
-        if self.service.changes.is_none() {
+        if !self.service.list_may_change {
             list.ttl_ms = Some(FIXED_LIST_TTL_MS);
         }
         Ok(list)
+    }
+
+    /// The library holds a call's `Mcp-Param-*` headers against this schema.
+    fn get_tool(&self, name: &str) -> Option<Tool> {
+        let offers = self.service.offers.borrow();
+        let offer = offers.iter().find(|offer| offer.name == name);
+        offer.cloned().map(results::tool)
     }
 
     async fn on_custom_request(
@@ -103,11 +111,14 @@ impl ServerHandler for Handler {
         };
         let waiting = &self.service.waiting;
         let running = match &request.request_state {
-            Some(name) => waiting.take(
-                name,
-                |call| call.is_call_of(&request.name),
-                request.input_responses,
-            )?,
+            Some(name) => {
+                let (running, asked) = waiting.take(name, |call| call.is_call_of(&request.name))?;
+                match questions::response(request.input_responses) {
+                    Some(result) => questions::pass_on(result, asked),
+                    None => return Ok(waiting.keep(running, asked).into()),
+                }
+                running
+            }
             None => {
                 let (running, call) = Running::new(request, &caller);
                 self.send(Request::Call(call))?;

@@ -61,14 +61,23 @@ fn form(asked: &Asked) -> ElicitRequestParams {
     }
 }
 
-fn pass_on(result: ElicitResult, asked: Asked) {
+/// `None` if the client came back without an answer, and should be asked again.
+pub fn response(responses: Option<InputResponses>) -> Option<ElicitResult> {
+    ElicitResult::deserialize(responses?.get(FIELD)?).ok()
+}
+
+pub fn pass_on(result: ElicitResult, asked: Asked) {
     let content = result.content.unwrap_or_default();
     let answer = match (result.action, asked.is_yes_or_no) {
         (ElicitationAction::Accept, true) => content[FIELD]
             .as_bool()
             .map(|yes| if yes { "yes" } else { "no" }),
         (ElicitationAction::Decline, true) => Some("no"),
-        (ElicitationAction::Accept, false) => content[FIELD].as_str(),
+        // The form has one field, so a lone text is its answer under any name.
+        (ElicitationAction::Accept, false) => match content.as_object() {
+            Some(fields) if fields.len() == 1 => fields.values().find_map(|it| it.as_str()),
+            _ => content[FIELD].as_str(),
+        },
         _ => None,
     };
     if let Some(answer) = answer {
@@ -116,13 +125,7 @@ impl<C: Send + 'static> Waiting<C> {
         InputRequiredResult::new(Some(requests), Some(name.to_string()))
     }
 
-    /// Gives the call its answer, if `responses` has one.
-    pub fn take(
-        &self,
-        name: &str,
-        is_same_call: impl Fn(&C) -> bool,
-        responses: Option<InputResponses>,
-    ) -> Outcome<C> {
+    pub fn take(&self, name: &str, is_same_call: impl Fn(&C) -> bool) -> Outcome<(C, Asked)> {
         let gone = || ErrorData::invalid_params("that question is no longer open", None);
         let mut waiting = self.0.lock();
         if waiting
@@ -135,10 +138,6 @@ impl<C: Send + 'static> Waiting<C> {
             ));
         }
         let kept = waiting.remove(name).ok_or_else(gone)?;
-        let response = responses.as_ref().and_then(|given| given.get(FIELD));
-        if let Some(Ok(result)) = response.map(ElicitResult::deserialize) {
-            pass_on(result, kept.asked);
-        }
-        Ok(kept.running)
+        Ok((kept.running, kept.asked))
     }
 }

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::call::Running;
 use super::questions::Waiting;
-use super::request::Request;
+use super::request::{Offer, Request};
 
 /// The largest message that a client may send.
 pub const MAX_MESSAGE: usize = 16 << 20;
@@ -14,8 +14,9 @@ pub const MAX_MESSAGE: usize = 16 << 20;
 #[derive(Clone)]
 pub struct Service {
     pub(super) requests: mpsc::UnboundedSender<Request>,
-    /// `None` if the list can never change.
-    pub(super) changes: Option<watch::Receiver<()>>,
+    /// As of the last change that was announced.
+    pub(super) offers: watch::Receiver<Vec<Offer>>,
+    pub(super) list_may_change: bool,
     /// Cancelled when no more requests can come.
     pub(super) closing: CancellationToken,
     pub(super) waiting: Waiting<Running>,
@@ -24,19 +25,20 @@ pub struct Service {
 /// The tools' end of the channel.
 pub struct Requests {
     requests: mpsc::UnboundedReceiver<Request>,
-    changes: watch::Sender<()>,
+    offers: watch::Sender<Vec<Offer>>,
 }
 
-pub fn channel(list_may_change: bool) -> (Service, Requests) {
+pub fn channel(offers: Vec<Offer>, list_may_change: bool) -> (Service, Requests) {
     let (sender, requests) = mpsc::unbounded_channel();
-    let (changes, changed) = watch::channel(());
+    let (offers, offered) = watch::channel(offers);
     let service = Service {
         requests: sender,
-        changes: list_may_change.then_some(changed),
+        offers: offered,
+        list_may_change,
         closing: CancellationToken::new(),
         waiting: Waiting::new(),
     };
-    (service, Requests { requests, changes })
+    (service, Requests { requests, offers })
 }
 
 impl Requests {
@@ -46,7 +48,7 @@ impl Requests {
     }
 
     /// Tells every client that listens to list the tools again.
-    pub fn announce_change(&self) {
-        self.changes.send_replace(());
+    pub fn announce_change(&self, offers: Vec<Offer>) {
+        self.offers.send_replace(offers);
     }
 }

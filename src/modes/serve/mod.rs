@@ -53,7 +53,7 @@ impl Server {
                 _ => self.catalog.refresh(&self.terminal),
             };
             if changed {
-                requests.announce_change();
+                requests.announce_change(self.catalog.offers());
             }
             match request {
                 Some(Request::List(answer)) => drop(answer.send(self.catalog.offers())),

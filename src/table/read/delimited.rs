@@ -17,10 +17,12 @@ pub fn separator(
     format: Format,
     wanted: &[&str],
 ) -> Result<u8> {
-    let (mut sample, mut bytes) = (Vec::new(), 0);
-    while sample.len() < table::SAMPLE && bytes < 1 << 20 {
+    let (mut sample, mut bytes, mut quotes) = (Vec::new(), 0, 0);
+    // It does not end inside a quoted cell.
+    while (sample.len() < table::SAMPLE || quotes % 2 == 1) && bytes < 1 << 20 {
         let Some(line) = lines.next()? else { break };
-        bytes += line.text.len();
+        quotes += memchr::memchr_iter(b'"', &line.text).count();
+        bytes += line.text.len() + 1;
         sample.push(line);
     }
     // Excel's own way to name it.

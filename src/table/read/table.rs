@@ -184,7 +184,14 @@ pub fn fit(records: &[Record], source: &Source, wanted: &[&str]) -> impl Ord + u
     let alike = records[index..]
         .iter()
         .filter(|row| row.cells.len() == width);
-    Some((alike.count(), std::cmp::Reverse(index), width))
+    // By lines, since the wrong separator makes a row of each line of a quoted cell.
+    let lines: u64 = alike.map(|row| row.last_line - row.line + 1).sum();
+    Some((
+        header.has_all(wanted),
+        lines,
+        std::cmp::Reverse(index),
+        width,
+    ))
 }
 
 pub fn read(

@@ -109,6 +109,27 @@ fn text_that_could_be_two_numbers_is_not_guessed() {
 }
 
 #[test]
+fn a_table_inside_a_quoted_cell_does_not_change_the_separator() {
+    for (line, count) in [("a;b;c\n", 5), ("| a | b |\n", 80), ("a\tb\n", 29)] {
+        let cell = format!("See:\n\n{}end", line.repeat(count));
+        let ran = echo("rows.csv", format!("id,cell\n1,\"{cell}\"\n"), &[]).exits(0);
+        assert_eq!(values(&ran.stdout), json!([{ "id": "1", "cell": cell }]));
+    }
+}
+
+/// Earlier releases read such a line break as LF, and their journals know the row by that.
+#[test]
+fn a_row_whose_line_breaks_were_saved_anew_is_not_sent_again() {
+    let project = super::with_ledger(Project::script(r#"mcp.call("send", input); 1"#));
+    for text in ["id,cell\n1,\"a\nb\"\n", "id,cell\n1,\"a\r\nb\"\n"] {
+        project.write("rows.csv", text);
+        project.run(&batch("rows.csv", &[])).exits(0);
+    }
+    let sent = crate::support::servers::logged(project.path("ledger.log"));
+    assert_eq!(sent.len(), 1);
+}
+
+#[test]
 fn a_line_break_in_a_quoted_cell_stays_as_it_is() {
     let ran = echo("rows.csv", "id,cell\r\n1,\"a\r\nb\nc\rd\r\n\r\n\"\r\n", &[]).exits(0);
     assert_eq!(values(&ran.stdout)[0]["cell"], "a\r\nb\nc\rd\r\n\r\n");

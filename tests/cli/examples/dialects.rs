@@ -52,6 +52,8 @@ fn xml_reads_a_resource_and_completes_under_the_users_own_prompt() {
     let system = &said(last, "system")[0];
     let (before, after) = own.trim().split_once("<$MCP_INFO$>").unwrap();
     let between = system.trim().strip_prefix(before).unwrap();
+    let (between, instructions) = between.split_once("\n\nThe server main says:").unwrap();
     assert!(between.strip_suffix(after).unwrap().contains(uri));
+    assert!(instructions.contains("Everything Server"));
     assert!(said(last, "user")[1].contains("# Everything Server"));
 }

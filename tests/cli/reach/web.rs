@@ -52,7 +52,7 @@ fn a_failure_is_tried_again_only_where_that_repeats_no_write() {
         ("get(URL)", 404, 1),
         ("get(URL)", 503, 5),
         ("post(URL, 1)", 503, 1),
-        ("post(URL, 1)", 429, 5),
+        ("post(URL, 1)", 429, 8),
         ("post(URL, 1, #{ repeatable: true })", 503, 5),
     ] {
         let site = MockModel::site(move |_| {

@@ -6,9 +6,8 @@ use super::serve_http;
 use crate::support::servers::installed;
 use crate::support::{Project, Running, repository};
 
-/// The rest are for resources, prompts, completion, sampling, forms of several fields, and streams
-/// that the server cuts on purpose.
-const SCENARIOS: [&str; 16] = [
+/// `docs/serve.md` says what the rest are for.
+const SCENARIOS: &[&str] = &[
     "server-initialize",
     "ping",
     "logging-set-level",
@@ -25,6 +24,17 @@ const SCENARIOS: [&str; 16] = [
     "json-schema-2020-12",
     "server-sse-multiple-streams",
     "dns-rebinding-protection",
+    "server-session-lifecycle",
+    "http-header-validation",
+    "http-custom-header-server-validation",
+    "input-required-result-request-state",
+    "input-required-result-multi-round",
+    "input-required-result-missing-input-response",
+    "input-required-result-result-type",
+    "input-required-result-unsupported-methods",
+    "input-required-result-tampered-state",
+    "input-required-result-ignore-extra-params",
+    "input-required-result-validate-input",
 ];
 
 #[test]
