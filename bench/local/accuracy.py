@@ -46,8 +46,13 @@ def main() -> int:
     for name, rows in [("GSM8K", f"1-{half}"), ("SVAMP", f"{half + 1}-"), ("both", "1-")]:
         alone, policy = product.value(*command, "--rows", rows)["variants"]
         for label, variant in [("alone", alone), ("policy", policy)]:
-            (low, high), tokens = variant["interval"], variant["tokens"] / (2 * half if name == "both" else half)
-            print(f"{name:6}{label:7}{variant['score']:.3f} ({low:.3f} to {high:.3f}), {tokens:.0f} tokens a problem")
+            (low, high), tokens = (
+                variant["interval"],
+                variant["tokens"] / (2 * half if name == "both" else half),
+            )
+            print(
+                f"{name:6}{label:7}{variant['score']:.3f} ({low:.3f} to {high:.3f}), {tokens:.0f} tokens a problem"
+            )
         print(f"{'':6}{policy['against_first']}", flush=True)
     return int(policy["score"] < 1.2 * alone["score"])
 

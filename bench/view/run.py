@@ -46,7 +46,13 @@ class Model(BaseHTTPRequestHandler):
 def start(folder: Path, *words: str) -> "subprocess.Popen[str]":
     environment = {"HOME": str(folder / "user"), "MCP_RUN_HOME": str(folder / "home")}
     return subprocess.Popen(
-        [BINARY, *words], cwd=folder, env=environment, text=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        [BINARY, *words],
+        cwd=folder,
+        env=environment,
+        text=True,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
     )
 
 
@@ -75,7 +81,9 @@ def opening_ms(folder: Path, rows: int) -> float:
     """From the command's start to the batch's page."""
     (folder / "row.rhai").write_text(ROW)
     (folder / "rows.csv").write_text("id,text\n" + "".join(f"{n},the text of row {n}\n" for n in range(rows)))
-    start(folder, "batch", "row.rhai", "rows.csv", "-j", "64", "-o", os.devnull, "--output-format", "jsonl").wait()
+    start(
+        folder, "batch", "row.rhai", "rows.csv", "-j", "64", "-o", os.devnull, "--output-format", "jsonl"
+    ).wait()
     times = []
     for _ in range(9):
         began = time.perf_counter()
@@ -105,8 +113,12 @@ def main() -> int:
         folders = [Path(tempfile.mkdtemp(dir=scratch)) for _ in range(3)]
         ran, viewed = memory_mib(folders.pop())
         small, large = map(opening_ms, folders, SIZES)
-    print(f"opening a batch: {small:.1f} ms at {SIZES[0]:,} rows, {large:.1f} ms at {SIZES[1]:,}: {large / small:.2f} times")
-    print(f"a run of {STEPS} steps: ran in {ran:.1f} MiB, opens in {viewed:.1f} MiB: {viewed / ran:.2f} times")
+    print(
+        f"opening a batch: {small:.1f} ms at {SIZES[0]:,} rows, {large:.1f} ms at {SIZES[1]:,}: {large / small:.2f} times"
+    )
+    print(
+        f"a run of {STEPS} steps: ran in {ran:.1f} MiB, opens in {viewed:.1f} MiB: {viewed / ran:.2f} times"
+    )
     return int(large > 2 * small or viewed > 3 * ran)
 
 

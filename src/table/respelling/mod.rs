@@ -37,7 +37,9 @@ pub fn is_same(written: &Value, cell: &Value, locale: Locale) -> bool {
     };
     let (written, cell) = (plain(written), plain(cell));
     // The mark that keeps a formula as text may have been added, kept or dropped.
-    let [written, cell] = [&written, &cell].map(|it| it.strip_prefix('\'').unwrap_or(it).trim());
+    let is_mark_or_space = |c: char| c == '\'' || c.is_whitespace();
+    let [written, cell] =
+        [&written, &cell].map(|it| it.trim_start_matches(is_mark_or_space).trim_end());
     let start = cell.strip_suffix(" [cut]").unwrap_or(cell);
     let both_among = |words: &[&str]| {
         [written, cell]

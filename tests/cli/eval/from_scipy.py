@@ -8,7 +8,15 @@ from scipy import stats
 
 seeded = random.Random(1)
 cases = []
-for count, first, second in [(1, 0, 1), (5, 0, 0), (8, 0.2, 1), (20, 0.5, 0.5), (60, 0.4, 0.8), (60, 0.9, 0.1), (200, 0.4, 0.5)]:
+for count, first, second in [
+    (1, 0, 1),
+    (5, 0, 0),
+    (8, 0.2, 1),
+    (20, 0.5, 0.5),
+    (60, 0.4, 0.8),
+    (60, 0.9, 0.1),
+    (200, 0.4, 0.5),
+]:
     a, b = ([int(seeded.random() < chance) for _ in range(count)] for chance in (first, second))
     won, lost = sum(x < y for x, y in zip(a, b, strict=True)), sum(x > y for x, y in zip(a, b, strict=True))
     low, high = stats.binomtest(sum(b), count).proportion_ci(method="wilson")

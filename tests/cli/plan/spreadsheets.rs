@@ -75,6 +75,7 @@ fn a_respelt_cell_approves_the_write_as_it_was_planned() {
         (json!("MARCH1"), "01-Mar"),
         (json!("9:05"), "09:05:00 AM"),
         (json!("=1+1"), "'=1+1"),
+        (json!("  'quoted'"), "'quoted'"),
         (json!("two\nlines"), "two\r\nlines"),
         (json!({ "a": [1, "b"] }), r#"{"a":[1,"b"]}"#),
         (Value::Null, ""),

@@ -1,4 +1,4 @@
-/* global require, process, console, window, document, getComputedStyle */
+/* global process, console, window, document, getComputedStyle */
 const assert = require("node:assert/strict");
 const { execFileSync } = require("node:child_process");
 const { chromium } = require("playwright-core");
