@@ -92,7 +92,7 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def loop(binary: Path, *flags: str) -> Provider:
+def loop(binary: Path, agent: Path, *flags: str) -> Provider:
     provider = Provider()
     threading.Thread(target=provider.serve_forever, daemon=True).start()
     with tempfile.TemporaryDirectory() as folder:
@@ -104,7 +104,7 @@ def loop(binary: Path, *flags: str) -> Provider:
         config = {"mcpServers": {"book": server}, "systemPrompt": "Read. " * (SYSTEM_TOKENS * 4 // 6)}
         Path(folder, "mcp.json").write_text(json.dumps(config))
         model = ["--model", MODEL, "--base-url", f"http://127.0.0.1:{provider.server_port}/v1", *flags]
-        command = [str(binary), str(ROOT / "scripts/agent.rhai"), "--quiet", *model, "Read the book."]
+        command = [str(binary), str(agent), "--quiet", *model, "Read the book."]
         environment = {"HOME": folder, "MCP_RUN_HOME": folder}
         subprocess.run(command, cwd=folder, env=environment, input=b"", stdout=subprocess.PIPE, check=True)
     provider.shutdown()
@@ -117,11 +117,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", nargs="?", type=Path, default=ROOT / "target/release/mcp-run")
     parser.add_argument(
-        "--against", type=Path, help="a build to run on chat completions, in place of this one"
+        "--against",
+        type=Path,
+        nargs=2,
+        metavar=("BINARY", "AGENT"),
+        help="another build and its agent.rhai, to run on chat completions",
     )
     arguments = parser.parse_args()
-    uncached = loop((arguments.against or arguments.binary).resolve())
-    cached = loop(arguments.binary.resolve(), "--wire", "messages")
+    binary, agent = arguments.binary.resolve(), ROOT / "scripts/agent.rhai"
+    other_binary, other_agent = arguments.against or (binary, agent)
+    uncached = loop(other_binary.resolve(), other_agent.resolve())
+    cached = loop(binary, agent, "--wire", "messages")
     for wire, provider in [("chat", uncached), ("messages", cached)]:
         print(f"{wire:9} {provider.input_tokens:,} input tokens, ${provider.dollars:.3f}")
     print(f"ratio     {cached.dollars / uncached.dollars:.2f}")

@@ -54,6 +54,13 @@ pub fn read_text(path: &Path) -> Result<String> {
     }
 }
 
+pub fn extension(path: &Path) -> String {
+    path.extension()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase()
+}
+
 /// TOML or YAML if its name says so, and otherwise JSON that may hold comments and trailing commas. An
 /// empty file is an empty object.
 pub fn read(path: &Path) -> Result<JsonMap> {
@@ -70,13 +77,12 @@ pub fn read(path: &Path) -> Result<JsonMap> {
             format!("{} is not valid {format}: {cause}", path.display()),
         )
     };
-    let extension = path.extension().and_then(|extension| extension.to_str());
     let parsed = match (
         jsonc_parser::parse_to_serde_value(&text, &syntax),
-        extension,
+        &*extension(path),
     ) {
         (Ok(parsed), _) => parsed,
-        (_, Some("toml")) => toml::from_str(&text).map_err(|cause| {
+        (_, "toml") => toml::from_str(&text).map_err(|cause| {
             let line = text
                 .bytes()
                 .take(cause.span().map_or(0, |span| span.start))
@@ -85,7 +91,7 @@ pub fn read(path: &Path) -> Result<JsonMap> {
                 + 1;
             invalid("TOML", format!("{} on line {line}", cause.message()))
         })?,
-        (_, Some("yaml" | "yml")) => serde_saphyr::from_str(&text)
+        (_, "yaml" | "yml") => serde_saphyr::from_str(&text)
             .map_err(|cause| invalid("YAML", cause.without_snippet().to_string()))?,
         (Err(cause), _) => return Err(invalid("JSON", cause.to_string())),
     };

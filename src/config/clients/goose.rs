@@ -7,8 +7,11 @@ use crate::config::fields::Fields;
 use crate::data::message::JsonMap;
 
 pub fn entries(root: Fields<'_>) -> JsonMap {
-    let extensions =
-        fields(root.value("extensions")).filter(|(_, theirs)| theirs["type"].is_string());
+    let extensions = fields(root.value("extensions")).filter(|(_, theirs)| {
+        ["type", "cmd", "uri"]
+            .iter()
+            .any(|key| theirs[key].is_string())
+    });
     extensions
         .filter_map(|(name, theirs)| Some((name.clone(), entry(theirs)?)))
         .collect()

@@ -33,10 +33,7 @@ pub(super) fn own_blocks(root: Fields<'_>, file: &Path) -> JsonMap {
 
 /// Rewrites an entry of `mcpServers`, a key which several clients use in their own ways.
 pub(super) fn adapt(entry: &mut JsonMap, file: &Path) {
-    match file
-        .extension()
-        .is_some_and(|extension| extension == "toml")
-    {
+    match super::file::extension(file) == "toml" {
         true => codex::adapt(entry),
         false => cline::adapt(entry),
     }

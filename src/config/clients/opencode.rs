@@ -9,8 +9,9 @@ use crate::config::fields::Fields;
 use crate::data::message::JsonMap;
 
 pub fn entries(root: Fields<'_>, file: &Path) -> JsonMap {
-    let is_server =
-        |(_, theirs): &(_, &Value)| theirs["type"] == "local" || theirs["type"] == "remote";
+    let is_server = |(_, theirs): &(_, &Value)| {
+        theirs["type"].is_string() || theirs["url"].is_string() || theirs["command"].is_array()
+    };
     let entry = |(name, theirs): (&String, &Value)| {
         let mut ours = shared_keys(theirs);
         if let Some(environment) = theirs.get("environment") {

@@ -201,3 +201,24 @@ fn a_file_that_gives_no_server_says_so() {
         .exits(0)
         .stderr_has("Codex's servers are left out");
 }
+
+#[test]
+fn an_entry_without_its_type_is_still_a_server_under_any_case_of_the_files_name() {
+    for (name, text) in [
+        (
+            "A.TOML",
+            "[mcp_servers.near]\ncommand = 'mcp-run serve --math'",
+        ),
+        (
+            "B.YAML",
+            "extensions:\n  near:\n    cmd: mcp-run serve --math",
+        ),
+        (
+            "C.JSON",
+            r#"{"mcp": {"near": {"command": ["mcp-run", "serve", "--math"]}}}"#,
+        ),
+    ] {
+        let project = project().file(name, text);
+        assert_eq!(servers(&project, &["--config", name]), ["near"], "{name}");
+    }
+}
