@@ -9,9 +9,8 @@ use super::branch::Branch;
 use super::consent::{self, Course};
 use super::operation::Operation;
 use super::planning;
-use super::send::Sender;
+use super::send::{Sender, Try};
 use super::step::Step;
-use crate::data::digest::Digest;
 use crate::data::effect::{Effect, Json, Record, State, read_recorded};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Usage;
@@ -22,11 +21,11 @@ pub(super) struct Performed<T> {
     pub replayed: bool,
 }
 
-/// Performs an effect that costs nothing. `send` makes one try, and gets the effect's key.
+/// Performs an effect that costs nothing. `send` makes one try.
 pub(super) async fn perform<T, F>(
     branch: &Branch,
     operation: Operation<'_>,
-    send: impl Fn(Digest) -> F,
+    send: impl Fn(Try) -> F,
 ) -> Result<T>
 where
     T: Serialize + DeserializeOwned,
@@ -43,7 +42,7 @@ pub(super) fn free<T>(_: &T) -> Usage {
 pub(super) async fn perform_call<T, F>(
     branch: &Branch,
     operation: Operation<'_>,
-    send: impl Fn(Digest) -> F,
+    send: impl Fn(Try) -> F,
     usage: fn(&T) -> Usage,
 ) -> Performed<T>
 where

@@ -19,8 +19,8 @@ pub(super) struct Retries<'a> {
 
 pub(super) struct Pause {
     pub duration: Duration,
-    /// Every call to the service waits, and not only the one that failed.
-    pub is_shared: bool,
+    /// The service is busy, which other calls may meet too.
+    pub is_busy: bool,
 }
 
 impl<'a> Retries<'a> {
@@ -48,7 +48,7 @@ impl<'a> Retries<'a> {
         let successes = self.gate.successes();
         let others_got_through = std::mem::replace(&mut self.successes, successes) != successes;
         if limited && others_got_through {
-            self.backoff = Backoff::default();
+            self.backoff.forgive();
         }
         let is_overloaded = matches!(error.status, Some(502 | 503 | 529));
         let is_patient = match self.service {
@@ -60,8 +60,7 @@ impl<'a> Retries<'a> {
                 .backoff
                 .after(error, is_patient)
                 .filter(|_| may_retry)?,
-            // An overload that only this call meets must not hold the others up.
-            is_shared: limited || is_overloaded && !others_got_through,
+            is_busy: limited || is_overloaded,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! An effect's live call: approval, pace, budget, intent, retries, and the record of its result.
 
 use std::pin::pin;
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -9,17 +10,36 @@ use super::breaker::DOUBTS_IN_A_ROW;
 use super::operation::Service;
 use super::retry::Retries;
 use super::step::Step;
+use super::throttle::Pass;
 use super::{approval, outage};
 use crate::data::digest::Digest;
-use crate::data::effect::{Json, Record, State, timestamp};
+use crate::data::effect::{Effect, Json, Record, State, timestamp};
 use crate::data::error::{Error, Result};
 use crate::data::message::Usage;
 use crate::data::tool::Class;
 use crate::data::ui::Event;
+use crate::llm::{ByLimit, Demand, Limit, Observer};
+
+/// One try of an effect.
+pub(super) struct Try {
+    pub key: Digest,
+    pass: Option<Arc<Pass>>,
+}
+
+impl Observer for Try {
+    fn answered(&self, is_accepted: bool, limits: ByLimit<Option<Limit>>) {
+        self.pass
+            .iter()
+            .for_each(|pass| pass.answered(is_accepted, limits));
+    }
+
+    fn began(&self) {
+        self.pass.iter().for_each(|pass| pass.began());
+    }
+}
 
 /// How an effect is sent.
 pub(super) struct Sender<T, S> {
-    /// One try. It gets the effect's key.
     pub send: S,
     /// What a result cost. A failure carries its own cost.
     pub usage: fn(&T) -> Usage,
@@ -37,7 +57,7 @@ impl Drop for InFlight<'_> {
 impl<T, S, F> Sender<T, S>
 where
     T: Serialize,
-    S: Fn(Digest) -> F,
+    S: Fn(Try) -> F,
     F: Future<Output = Result<T>>,
 {
     /// Leaves `step.record` set if the write is now in doubt.
@@ -101,12 +121,12 @@ where
     async fn with_retries(&self, step: &mut Step<'_>, sent_before: bool) -> Result<Result<T>> {
         let (attempt, host) = (&step.branch.attempt, step.branch.host());
         let Some(service) = step.operation.service else {
-            return self.once(step).await;
+            return self.once(step, None).await;
         };
         let (throttle, name) = match service {
-            Service::Model(model) => (&host.model_throttle, &*model.endpoint),
+            Service::Model(model) => (&host.model_throttle, &*model.address),
             Service::Server(name) | Service::Web(name) => (&host.tool_throttle, name),
-            Service::Machine => return self.once(step).await,
+            Service::Machine => return self.once(step, None).await,
         };
         if let Service::Model(model) = service
             && let Err(unpriced) = host.settings.budget.check_priced(model)
@@ -115,9 +135,13 @@ where
         }
         let gate = throttle.gate(name);
         let mut retries = Retries::new(service, step.operation.class != Some(Class::Write), &gate);
+        let (demand, mut was_refused) = (demand(step), false);
         loop {
             let pass = attempt
-                .wait(Waiting::Idle, pin!(gate.enter(&throttle.pace)))
+                .wait(
+                    Waiting::Idle,
+                    pin!(gate.enter(&throttle.pace, demand.as_ref())),
+                )
                 .await?;
             attempt.may_start()?;
             if let Service::Model(_) = service {
@@ -129,7 +153,7 @@ where
             {
                 return Err(withheld(step, server));
             }
-            let error = match self.once(step).await? {
+            let error = match self.once(step, Some(Arc::clone(&pass))).await? {
                 Ok(value) => {
                     pass.succeeded();
                     return Ok(Ok(value));
@@ -143,23 +167,21 @@ where
                 error: &error,
                 wait: pause.duration,
             });
-            match pause.is_shared {
-                true => pass.was_limited(pause.duration),
-                false => drop(pass),
+            if pause.is_busy {
+                pass.was_refused(pause.duration, !std::mem::replace(&mut was_refused, true));
             }
+            drop(pass);
             // It did not run, so a crash during the pause must not leave it in doubt.
             if step.operation.is_write() && !error.may_have_had_effect() {
                 let entry = step.entry(State::Failed, sent_before, Json::of(&error));
                 step.save(entry).await?;
             }
-            if !pause.is_shared {
-                let sleep = pin!(tokio::time::sleep(pause.duration));
-                attempt.wait(Waiting::Idle, sleep).await?;
-            }
+            let sleep = pin!(tokio::time::sleep(pause.duration));
+            attempt.wait(Waiting::Idle, sleep).await?;
         }
     }
 
-    async fn once(&self, step: &mut Step<'_>) -> Result<Result<T>> {
+    async fn once(&self, step: &mut Step<'_>, pass: Option<Arc<Pass>>) -> Result<Result<T>> {
         let attempt = &step.branch.attempt;
         step.started = timestamp();
         let mut waiting = Waiting::ForCall;
@@ -168,12 +190,30 @@ where
             step.save(intent).await?;
             waiting = Waiting::ForWrite;
         }
-        let result = attempt.wait(waiting, pin!((self.send)(step.key))).await?;
+        let result = attempt
+            .wait(
+                waiting,
+                pin!((self.send)(Try {
+                    key: step.key,
+                    pass
+                })),
+            )
+            .await?;
         let usage = result.as_ref().map_or_else(|error| error.usage, self.usage);
         step.usage += usage;
         attempt.host.spend(usage);
         attempt.progress.lock().tally.usage += usage;
         Ok(result)
+    }
+}
+
+fn demand(step: &Step) -> Option<Demand> {
+    let bytes = step.request.text().len();
+    match (step.operation.service?, step.operation.effect) {
+        (Service::Model(model), _) if !model.is_remote() => None,
+        (Service::Model(_), Effect::Chat { request, .. }) => Some(Demand::of_chat(request, bytes)),
+        (Service::Model(_), _) => Some(Demand::of_embedding(bytes)),
+        _ => None,
     }
 }
 

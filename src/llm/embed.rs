@@ -4,6 +4,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::limits::Observer;
 use super::model::Model;
 use super::reply::{Counts, Raw};
 use super::{checks, failure, response};
@@ -45,7 +46,12 @@ pub fn in_requests(mut texts: &[String]) -> impl Iterator<Item = &[String]> {
 }
 
 impl Model {
-    pub async fn embed(&self, texts: &[String], ui: &dyn Ui) -> Result<Embeddings> {
+    pub async fn embed(
+        &self,
+        texts: &[String],
+        ui: &dyn Ui,
+        observer: &dyn Observer,
+    ) -> Result<Embeddings> {
         let remote = self
             .remote
             .as_ref()
@@ -68,7 +74,7 @@ impl Model {
         let body = Bytes::from(body.to_string());
         self.show_request(&body, ui);
         let vectors = async {
-            let answer = remote.send("/embeddings", body).await?;
+            let answer = remote.send("/embeddings", body, observer).await?;
             self.read(
                 &response::document(answer, remote.timeout, MAX_ANSWER_BYTES).await?,
                 texts,

@@ -1,6 +1,5 @@
 //! Sends a request to a model's endpoint.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -9,10 +8,12 @@ use reqwest::header::{
     ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, InvalidHeaderValue,
     LOCATION, SERVER,
 };
-use reqwest::{Client, redirect};
+use reqwest::{Method, RequestBuilder};
 use url::Url;
 
+use super::connections::Connections;
 use super::failure;
+use super::limits::{self, Observer};
 use super::response::{self, Answer, cannot_connect, connection_lost};
 use crate::config::models::{Remote, Wire};
 use crate::data::error::{Context, Error, Kind, Result};
@@ -25,7 +26,7 @@ pub struct Endpoint {
     remote: Remote,
     /// The longest silence.
     pub timeout: Duration,
-    client: OnceLock<Result<Client>>,
+    connections: Connections,
     has_accepted_the_key: AtomicBool,
 }
 
@@ -40,37 +41,66 @@ impl Endpoint {
         Self {
             remote,
             timeout,
-            client: OnceLock::new(),
+            connections: Connections::default(),
             has_accepted_the_key: AtomicBool::new(false),
         }
     }
 
-    /// The answer, if its status is a success. `path` follows the base URL.
-    pub async fn send(&self, path: &str, body: Bytes) -> Result<Answer> {
+    /// Posts JSON. Gives the answer, if its status is a success.
+    pub async fn send(&self, path: &str, body: Bytes, observer: &dyn Observer) -> Result<Answer> {
+        let json = HeaderValue::from_static("application/json");
+        let with_body = |request: RequestBuilder| request.header(CONTENT_TYPE, json).body(body);
+        let answer = self
+            .request(Method::POST, path, with_body, self.timeout)
+            .await?;
+        observer.answered(
+            answer.status().is_success(),
+            limits::reported(answer.headers()),
+        );
+        self.accepted(answer).await
+    }
+
+    /// Any answer. `path` follows the base URL.
+    pub async fn request(
+        &self,
+        method: Method,
+        path: &str,
+        complete: impl FnOnce(RequestBuilder) -> RequestBuilder,
+        patience: Duration,
+    ) -> Result<Answer> {
         let headers = self.headers(path)?;
         let mut url = self.remote.base_url.clone();
         url.set_path(&format!("{}{path}", url.path().trim_end_matches('/')));
-        let client = self.client.get_or_init(|| client(&url));
-        let request = client.as_ref().map_err(Error::clone)?.post(url);
-        let sent = request.headers(headers).body(body).send();
-        let answer = timeout(self.timeout, sent).await;
-        match answer.ok_or_else(|| response::silent(self.timeout))? {
-            Ok(answer) if answer.status().is_success() => {
-                self.has_accepted_the_key.store(true, Ordering::Relaxed);
+        let client = self.connections.take(&url)?;
+        let sent = complete(client.request(method, url))
+            .headers(headers)
+            .send();
+        match timeout(patience, sent)
+            .await
+            .ok_or_else(|| response::silent(patience).mark_unanswered())?
+        {
+            Ok(mut answer) => {
+                self.connections.hold(client, &mut answer);
                 Ok(answer)
             }
-            Ok(answer) => Err(self.refusal(answer).await),
             Err(error) if error.is_connect() => Err(cannot_connect(error.without_url())),
-            Err(error) => Err(connection_lost(error.without_url())),
+            Err(error) => Err(connection_lost(error.without_url()).mark_unanswered()),
         }
+    }
+
+    pub async fn accepted(&self, answer: Answer) -> Result<Answer> {
+        if !answer.status().is_success() {
+            return Err(Box::pin(self.refusal(answer)).await);
+        }
+        self.has_accepted_the_key.store(true, Ordering::Relaxed);
+        Ok(answer)
     }
 
     fn headers(&self, path: &str) -> Result<HeaderMap> {
         let mut headers = HeaderMap::with_capacity(8);
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         let accepted = HeaderValue::from_static("application/json, text/event-stream");
         headers.insert(ACCEPT, accepted);
-        let is_messages = path == Wire::Messages.path();
+        let is_messages = path.starts_with(Wire::Messages.path());
         if is_messages {
             headers.insert(
                 "anthropic-version",
@@ -162,20 +192,6 @@ fn private(value: &str) -> Result<HeaderValue, InvalidHeaderValue> {
     let mut value = HeaderValue::from_str(value)?;
     value.set_sensitive(true);
     Ok(value)
-}
-
-fn client(url: &Url) -> Result<Client> {
-    let builder = crate::system::http::builder(url).redirect(redirect::Policy::custom(
-        crate::system::http::follow_within_origin,
-    ));
-    let builder = if crate::system::http::is_loopback(url) {
-        builder.no_proxy()
-    } else {
-        builder
-    };
-    builder
-        .build()
-        .context(Kind::Connection, || "cannot set up HTTP".into())
 }
 
 pub fn is_llama_cpp(answer: &Answer) -> bool {

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::endpoint::{self, Endpoint};
+use super::limits::Observer;
 use super::model::Model;
 use super::reply::Assembly;
 use super::request::{Plan, Quirk, Remedy, remedies};
@@ -20,6 +21,7 @@ impl Model {
         plan: &mut Plan<'_>,
         assembly: &mut Assembly<'_>,
         ui: &dyn Ui,
+        observer: &dyn Observer,
     ) -> Result<(usize, Result<()>)> {
         checks::pdf_is_read(plan, self.served_by)?;
         let mut tried: Vec<Remedy> = Vec::new();
@@ -33,7 +35,7 @@ impl Model {
             let body = wire::body(&current);
             self.show_request(&body.json, ui);
             let json = Bytes::from(body.json);
-            let refusal = match remote.send(plan.wire.path(), json.clone()).await {
+            let refusal = match remote.send(plan.wire.path(), json.clone(), observer).await {
                 // llama.cpp takes a named `tool_choice` for `auto`, without a word.
                 Ok(answer) if endpoint::is_llama_cpp(&answer) && current.names_its_choice() => {
                     tried.push(Remedy::Quirk(Quirk::NoNamedChoice));
@@ -48,7 +50,8 @@ impl Model {
                     plan.quirks = quirks;
                     assembly.echo.prefix = body.prefix;
                     let reader = wire::reader(plan.wire);
-                    let read = response::read(answer, remote.timeout, reader, assembly).await;
+                    let read =
+                        response::read(answer, remote.timeout, reader, assembly, observer).await;
                     return Ok((body.text_bytes, read));
                 }
                 Err(refusal) => refusal,

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod checks;
+mod connections;
 mod dialect;
 mod echo;
 mod embed;
@@ -12,6 +13,7 @@ mod in_process;
 #[cfg(test)]
 mod invariants;
 mod json;
+mod limits;
 mod model;
 mod names;
 #[cfg(test)]
@@ -28,6 +30,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub use embed::in_requests;
+pub use limits::{ByLimit, Demand, Limit, Observer};
 pub use model::Model;
 pub use request::worded;
 pub use schema::structured;

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use super::dialect::{self, Offer};
 use super::echo::Origin;
 use super::endpoint::{self, Endpoint};
+use super::limits::Observer;
 use super::reply::{Assembly, Counts};
 use super::request::{Learnt, Plan, Quirk};
 use super::{checks, failure, in_process, json, wire};
@@ -29,6 +30,8 @@ pub struct Model {
     pub provider: String,
     /// The base URL with no secret in it, or `local`.
     pub endpoint: String,
+    /// The endpoint and the name. A provider counts its limits for each model apart.
+    pub address: String,
     pub dialect: Dialect,
     pub temperature: Option<f64>,
     reasoning: Option<Reasoning>,
@@ -57,9 +60,11 @@ impl Model {
             Some(remote) => (endpoint::shown(&remote.base_url), "default"),
             None => ("local".to_owned(), in_process::DEFAULT_MODEL),
         };
+        let name = choice.model.clone().unwrap_or_else(|| unnamed.to_owned());
         Self {
             is_named: choice.model.is_some(),
-            name: choice.model.unwrap_or_else(|| unnamed.to_owned()),
+            address: format!("{name} at {endpoint}"),
+            name,
             provider: choice.provider.to_owned(),
             served_by: choice.served_by,
             misspelt: misspelt.map(str::to_owned),
@@ -79,6 +84,10 @@ impl Model {
             has_been_asked: AtomicBool::new(false),
             warnings: Mutex::default(),
         }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        self.remote.is_some()
     }
 
     /// Whether every reply will carry a cost: reported, from a price, or nil as `local`'s is.
@@ -141,7 +150,13 @@ impl Model {
 
     /// Gets one reply, streaming it to `ui`. Passing failures are marked `transient` and left to the
     /// host, which is the one retry layer. Call ids that have to be made up come from `key`.
-    pub async fn chat(&self, request: &ChatRequest, key: Digest, ui: &dyn Ui) -> Result<Reply> {
+    pub async fn chat(
+        &self,
+        request: &ChatRequest,
+        key: Digest,
+        ui: &dyn Ui,
+        observer: &dyn Observer,
+    ) -> Result<Reply> {
         checks::request(request)?;
         self.warn_of_slip(ui);
         let (mut wire, (mut extra, unknown)) = (self.wire, wire::translate(self.wire, request));
@@ -181,7 +196,7 @@ impl Model {
             refused: &refused,
             may_go_on: self.may_go_on(request),
         };
-        match self.reply(plan, key, ui).await {
+        match self.reply(plan, key, ui, observer).await {
             Err(error) if self.remote.is_some() => {
                 let mut error = error;
                 failure::blame_tool(&mut error, plan.listed_tools());
@@ -199,10 +214,19 @@ impl Model {
         is_first || !request.tools.is_empty() || roles.any(|role| role == Role::Assistant)
     }
 
-    async fn reply(&self, mut plan: Plan<'_>, key: Digest, ui: &dyn Ui) -> Result<Reply> {
+    async fn reply(
+        &self,
+        mut plan: Plan<'_>,
+        key: Digest,
+        ui: &dyn Ui,
+        observer: &dyn Observer,
+    ) -> Result<Reply> {
         let mut assembly = Assembly::new(plan.syntax, plan.offer, ui);
         let (sent, read) = match &self.remote {
-            Some(remote) => self.exchange(remote, &mut plan, &mut assembly, ui).await?,
+            Some(remote) => {
+                self.exchange(remote, &mut plan, &mut assembly, ui, observer)
+                    .await?
+            }
             None => {
                 let body = wire::body(&plan);
                 self.show_request(&body.json, ui);
@@ -281,7 +305,7 @@ impl Model {
         if !self.is_named && is_refused {
             error.hint = Some("no model is named: add `--model NAME`, or set MODEL".into());
         }
-        error.message = format!("{} at {}: {}", self.name, self.endpoint, error.message);
+        error.message = format!("{}: {}", self.address, error.message);
         error
     }
 

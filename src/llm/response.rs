@@ -1,15 +1,18 @@
 //! Reads an answer's body in bounded time, and says what cut it short.
 
-use std::time::{Duration, Instant};
+use std::pin::pin;
+use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::limits::Observer;
 use super::reply::{Assembly, Decoder, Reader};
 use crate::data::error::{Error, Kind, Result};
-use crate::system::awake::timeout;
+use crate::system::awake::{step, timeout};
 
 /// Keep-alives alone hold a request open for this many time-outs.
 const KEEP_ALIVE_TIMEOUTS: u32 = 10;
+const TICKS_A_TIMEOUT: u32 = 4;
 /// How long to wait for the usage that follows a whole answer.
 const USAGE_WAIT: Duration = Duration::from_secs(10);
 /// How long to wait for the end of the body, without which its connection cannot be used again.
@@ -44,7 +47,7 @@ pub async fn chunk(answer: &mut Answer) -> Result<Option<Bytes>> {
     answer.chunk().await.map_err(connection_lost)
 }
 
-async fn next(answer: &mut Answer, patience: Duration) -> Result<Option<Bytes>> {
+pub async fn next(answer: &mut Answer, patience: Duration) -> Result<Option<Bytes>> {
     let bytes = timeout(patience, chunk(answer)).await;
     bytes.unwrap_or_else(|| Err(silent(patience)))
 }
@@ -67,25 +70,43 @@ pub async fn read(
     patience: Duration,
     reader: Box<dyn Reader>,
     into: &mut Assembly<'_>,
+    observer: &dyn Observer,
 ) -> Result<()> {
     let mut decoder = Decoder::new(reader);
-    let mut idle = Duration::ZERO;
+    // One timer for the whole reply, since setting one for each token costs more than reading it.
+    let mut tick = pin!(step(patience / TICKS_A_TIMEOUT));
+    // How long ago the last bytes and the last event came. `None` means since the last tick.
+    let (mut silent_for, mut idle_for) = (None, None);
     while !into.has_ended() {
-        let limit = match into.is_whole() {
-            true => USAGE_WAIT,
-            false => patience * KEEP_ALIVE_TIMEOUTS,
-        };
-        let (began, patience) = (Instant::now(), patience.min(limit));
-        let bytes = match idle > limit {
-            true => Err(silent(limit)),
-            false => next(&mut answer, patience).await,
+        let bytes = tokio::select! {
+            biased;
+            bytes = chunk(&mut answer) => bytes,
+            passed = &mut tick => {
+                tick.set(step(patience / TICKS_A_TIMEOUT));
+                let longest_idle = match into.is_whole() {
+                    true => USAGE_WAIT,
+                    false => patience * KEEP_ALIVE_TIMEOUTS,
+                };
+                let mut waits = [(&mut silent_for, patience), (&mut idle_for, longest_idle)].into_iter();
+                let overdue = waits.find_map(|(wait, limit)| {
+                    *wait = Some(wait.map_or(Duration::ZERO, |wait| wait + passed));
+                    (*wait >= Some(limit)).then_some(limit)
+                });
+                let Some(limit) = overdue else { continue };
+                Err(silent(limit))
+            }
         };
         match bytes {
-            Ok(Some(bytes)) => match decoder.feed(&bytes, into)? {
-                true => idle = Duration::ZERO,
-                // A wait that took longer than its time-out was spent suspended.
-                false => idle += began.elapsed().min(patience),
-            },
+            Ok(Some(bytes)) => {
+                let had_begun = into.bytes() > 0;
+                silent_for = None;
+                if decoder.feed(&bytes, into)? {
+                    idle_for = None;
+                }
+                if !had_begun && into.bytes() > 0 {
+                    observer.began();
+                }
+            }
             Ok(None) => return decoder.end(into),
             Err(_) if into.is_whole() => return Ok(()),
             Err(error) => return Err(error),

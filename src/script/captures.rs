@@ -10,7 +10,7 @@ pub const COPY: &str = "$copy";
 
 /// Methods that leave their subject as it is.
 #[rustfmt::skip]
-const READERS: &[&str] = &[
+pub const READERS: &[&str] = &[
     "keys", "values", "map", "filter", "some", "all", "find", "find_map", "index_of", "reduce", "reduce_rev", "zip",
     "split", "lines", "chars", "extract", "unique", "group_by", "sum", super::slices::METHOD,
 ];

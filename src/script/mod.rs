@@ -25,6 +25,7 @@ mod standard;
 mod syntax;
 mod task;
 mod templates;
+mod uses;
 mod values;
 
 use std::path::{Path, PathBuf};

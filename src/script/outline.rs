@@ -81,6 +81,12 @@ pub fn walk(ast: &AST, visit: &mut dyn FnMut(ASTNode)) {
     ast.walk(&mut |path| visit_last(path, visit));
 }
 
+pub fn walk_statements(statements: &[Stmt], visit: &mut dyn FnMut(ASTNode)) {
+    for statement in statements {
+        statement.walk(&mut Vec::new(), &mut |path| visit_last(path, visit));
+    }
+}
+
 fn visit_last(path: &[ASTNode], visit: &mut dyn FnMut(ASTNode)) -> bool {
     path.last().copied().into_iter().for_each(&mut *visit);
     // Rhai's walk passes over the value of a `break`.

@@ -15,6 +15,7 @@ use super::files::{self, Files};
 use super::outline::Outline;
 use super::slices::Rewritten;
 use super::templates::Templates;
+use super::uses::Uses;
 use super::{Engine, borrowing, errors, limits, standard, syntax};
 use crate::data::error::{Error, Kind, Location, Result};
 
@@ -38,6 +39,7 @@ pub struct Unit {
     pub runnable: AST,
     pub functions: Vec<syntax::Function>,
     pub outline: Outline,
+    pub uses: Uses,
     /// Its value as a module, if that is the same in every run.
     pub constant_module: OnceLock<Arc<Module>>,
     text: Arc<str>,
@@ -135,6 +137,35 @@ impl Program {
         functions.any(|function| function.definition.name == name)
     }
 
+    /// Whether a closure leaves the variable that it captured at that index as it is.
+    pub fn only_reads(&self, closure: &str, index: usize) -> bool {
+        let units = self.units.read();
+        let names_this = units.iter().any(|unit| unit.uses.names_this);
+        let only_reads = |unit: &Arc<Unit>| {
+            let definition = unit
+                .runnable
+                .iter_fn_def()
+                .find(|function| function.name == closure)?;
+            Some(
+                !unit
+                    .uses
+                    .closures_may_change(definition.params.get(index)?, names_this),
+            )
+        };
+        let is_plain = !rhai::is_valid_identifier(closure)
+            && units.iter().all(|unit| !unit.uses.shares_variables);
+        is_plain && units.iter().find_map(only_reads) == Some(true)
+    }
+
+    /// Whether the script may read `data` in the result of the method that it calls there.
+    pub fn reads_data_of(&self, call: Position) -> bool {
+        self.units
+            .read()
+            .iter()
+            .any(|unit| unit.uses.shares_variables)
+            || self.unit_at(call).uses.reads_data_of(call)
+    }
+
     /// Whether some `catch` has a variable of that name.
     pub fn catches_into(&self, name: &str) -> bool {
         let units = self.units.read();
@@ -176,6 +207,7 @@ impl Unit {
             runnable: AST::empty(),
             functions: Vec::new(),
             outline: Outline::default(),
+            uses: Uses::default(),
             constant_module: OnceLock::new(),
             text,
             slices: Rewritten::default(),
@@ -200,6 +232,7 @@ impl Unit {
         unit.runnable = runnable.map_err(|it| unit.explain(&it))?;
         (unit.ast, unit.functions) = (parsed.ast, parsed.functions);
         unit.outline = Outline::of(&unit.ast);
+        unit.uses = Uses::of(&unit.ast, &unit.functions);
         Ok(unit)
     }
 

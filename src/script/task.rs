@@ -20,6 +20,8 @@ use crate::host::Branch;
 use crate::system::output;
 
 const OPERATIONS_BETWEEN_CLOCK_READS: u64 = 64;
+/// An operation that allocates or frees this much may have taken long, so the clock is read at once.
+const BYTES_BETWEEN_CLOCK_READS: usize = 64 << 10;
 /// How long a script computes before other runs, and Ctrl-C, get their turn.
 const TIME_SLICE: Duration = Duration::from_millis(2);
 const OPERATIONS_BETWEEN_NESTING_CHECKS: std::ops::Range<u64> = 1024..32_768;
@@ -42,6 +44,7 @@ pub struct Task {
     memory_limit: usize,
     /// The allocator's balance that this task's growth is measured from.
     baseline: Cell<isize>,
+    balance_at_clock_read: Cell<isize>,
     operations: Cell<u64>,
     next_nesting_check: Cell<u64>,
     next_full_check: Cell<u64>,
@@ -63,6 +66,7 @@ impl Task {
             fatal: OnceCell::new(),
             memory_limit: limits::MEMORY,
             baseline: Cell::new(0),
+            balance_at_clock_read: Cell::new(0),
             operations: Cell::new(0),
             next_nesting_check: Cell::new(OPERATIONS_BETWEEN_NESTING_CHECKS.start),
             next_full_check: Cell::new(0),
@@ -182,14 +186,19 @@ impl Task {
         if fiber::depth() > limits::STACK_FOR_CALLS {
             return Err(errors::too_deep());
         }
+        let moved = allocator::balance().abs_diff(self.balance_at_clock_read.get());
+        let is_due = operations.is_multiple_of(OPERATIONS_BETWEEN_CLOCK_READS)
+            || moved > BYTES_BETWEEN_CLOCK_READS;
         // One operation on a long text can take a good part of the sandbox's time.
-        if operations.is_multiple_of(OPERATIONS_BETWEEN_CLOCK_READS) || self.sandbox.is_some() {
+        if is_due || self.sandbox.is_some() {
             self.share_the_thread()?;
         }
         Ok(())
     }
 
-    fn share_the_thread(&self) -> Result<()> {
+    /// Lets other runs have their turn, if this one's is over.
+    pub fn share_the_thread(&self) -> Result<()> {
+        self.balance_at_clock_read.set(allocator::balance());
         match self.slice_began.get() {
             None => self.slice_began.set(Some(Instant::now())),
             Some(began) if began.elapsed() < TIME_SLICE => {}
@@ -203,6 +212,11 @@ impl Task {
             Some(_) => Sandbox::check_effort(self.operations.get(), self.computed_for.get()),
             None => Ok(()),
         }
+    }
+
+    /// Puts the first full check of nesting off, since that many values have just been walked.
+    pub fn note_measured(&self, size: u64) {
+        self.next_full_check.set(size);
     }
 
     /// Rhai copies and drops values by recursion, so a value that nests without end must be found

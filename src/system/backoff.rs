@@ -27,6 +27,11 @@ pub struct Backoff {
 }
 
 impl Backoff {
+    /// Puts giving up off, and keeps the waits to a few seconds.
+    pub fn forgive(&mut self) {
+        self.failures = self.failures.min(2);
+    }
+
     /// The wait before the next try, or `None` to give up.
     pub fn after(&mut self, error: &Error, is_patient: bool) -> Option<Duration> {
         let (retries, first_wait) = match is_patient {

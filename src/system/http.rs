@@ -1,14 +1,33 @@
 //! HTTP clients that load the system's TLS roots only when a URL needs them.
 
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
 use reqwest::redirect::{Action, Attempt};
+use rustls::ClientConfig;
+use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls_platform_verifier::BuilderVerifierExt;
 use url::{Host, Url};
 
 pub const AGENT: &str = concat!("mcp-run/", env!("CARGO_PKG_VERSION"));
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
+
+/// All clients share it, so the roots are read once. Without it, building a client says what is wrong.
+static TLS: LazyLock<Option<ClientConfig>> = LazyLock::new(|| {
+    let provider = CryptoProvider::get_default().cloned();
+    let provider = provider.unwrap_or_else(|| Arc::new(aws_lc_rs::default_provider()));
+    let builder =
+        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
+    let mut config = builder
+        .ok()?
+        .with_platform_verifier()
+        .ok()?
+        .with_no_client_auth();
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    Some(config)
+});
 
 /// A builder for a client that will talk to `url`. Reading the roots takes longer than a whole run
 /// against a plain `http://` endpoint, so such a client trusts none, and cannot follow a redirect
@@ -19,7 +38,10 @@ pub fn builder(url: &Url) -> reqwest::ClientBuilder {
         .connect_timeout(CONNECT_TIMEOUT);
     match url.scheme() {
         "http" => builder.tls_certs_only([]),
-        _ => builder,
+        _ => match &*TLS {
+            Some(config) => builder.tls_backend_preconfigured(config.clone()),
+            None => builder,
+        },
     }
 }
 

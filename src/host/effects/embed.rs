@@ -7,6 +7,7 @@ use crate::data::ui::Event;
 use crate::host::branch::Branch;
 use crate::host::operation::Operation;
 use crate::host::perform::perform_call;
+use crate::host::send::Try;
 use crate::llm;
 
 pub async fn embed(
@@ -40,7 +41,8 @@ async fn vectors(branch: &Branch, name: Option<&str>, texts: &[String]) -> Resul
             texts,
         };
         let operation = Operation::paid(effect, &model);
-        let send = |_| model.embed(texts, ui);
+        let model = &*model;
+        let send = |sending: Try| async move { model.embed(texts, ui, &sending).await };
         let performed = perform_call(branch, operation, send, |it: &Embeddings| it.usage).await;
         vectors.extend(performed.result?.vectors);
         ui.show(Event::Detail(&format!(

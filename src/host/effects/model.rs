@@ -9,6 +9,7 @@ use crate::data::ui::{Event, Ui};
 use crate::host::branch::Branch;
 use crate::host::operation::Operation;
 use crate::host::perform::perform_call;
+use crate::host::send::Try;
 use crate::llm::{self, Model};
 
 const SCHEMA_TRIES: u32 = 3;
@@ -103,11 +104,11 @@ async fn reply(
         true => silent.0,
         false => &silent,
     };
-    let send = |key| async move {
+    let send = |sending: Try| async move {
         ui.show(Event::ModelStarted { model: shown });
         let mut reply = match &branch.attempt.forecast {
             Some(forecast) => forecast.lock().stand_in(model, request)?,
-            None => model.chat(request, key, ui).await?,
+            None => model.chat(request, sending.key, ui, &sending).await?,
         };
         if last_try && let Err(mut misfit) = fill_data(request, &mut reply) {
             misfit.usage = reply.usage;

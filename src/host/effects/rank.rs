@@ -15,6 +15,7 @@ use crate::host::branch::Branch;
 use crate::host::corpus::Index;
 use crate::host::operation::Operation;
 use crate::host::perform::perform_call;
+use crate::host::send::Try;
 use crate::llm::{self, Model};
 use crate::search::{self, Matrix, WordIndex};
 
@@ -136,8 +137,9 @@ async fn vectors(branch: &Branch, model: &Model, texts: &[&str]) -> Result<Vec<V
                 model: &model.name,
                 texts,
             };
-            let send = |_| async {
-                let Embeddings { vectors, usage } = model.embed(texts, &*branch.attempt.ui).await?;
+            let send = |sending: Try| async move {
+                let Embeddings { vectors, usage } =
+                    model.embed(texts, &*branch.attempt.ui, &sending).await?;
                 let hashes = hashes(&Vec::from_iter(texts.iter().map(String::as_str)));
                 store.save_embeddings(hashes, vectors).await.map(|()| usage)
             };

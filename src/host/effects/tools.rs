@@ -21,6 +21,7 @@ use crate::host::branch::Branch;
 use crate::host::operation::{Approval, Operation, Service, Settler};
 use crate::host::outage;
 use crate::host::perform::{Performed, free, perform, perform_call};
+use crate::host::send::Try;
 use crate::mcp::{self, Caller};
 
 /// What a script says of one call. None of it is part of the call's key.
@@ -204,7 +205,7 @@ pub(super) async fn call_found(
         approval: Some(approval).filter(|approval| approval.requires_confirmation),
         ..operation(tool, arguments, options, Service::Server(&tool.server))
     };
-    let send = |key| async move {
+    let send = |Try { key, .. }| async move {
         found.unavailable.clone().map_or(Ok(()), Err)?;
         attempt.ui.show(Event::ToolStarted { tool });
         let caller = During {

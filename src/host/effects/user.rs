@@ -7,9 +7,10 @@ use crate::data::ui::{Question, yes_or_no};
 use crate::host::branch::Branch;
 use crate::host::operation::Operation;
 use crate::host::perform::perform;
+use crate::host::send::Try;
 
 pub async fn ask(branch: &Branch, question: &str) -> Result<String> {
-    let ask = |key| async move {
+    let ask = |Try { key, .. }| async move {
         let answer = branch.attempt.ask(key, Question::Text(question)).await?;
         answer.ok_or_else(|| unanswered(branch, key, question, "TEXT"))
     };
@@ -17,7 +18,7 @@ pub async fn ask(branch: &Branch, question: &str) -> Result<String> {
 }
 
 pub async fn confirm(branch: &Branch, question: &str) -> Result<bool> {
-    let ask = |key| async move {
+    let ask = |Try { key, .. }| async move {
         let answer = branch.attempt.ask(key, Question::Confirm(question)).await?;
         let answer = answer.as_deref().and_then(yes_or_no);
         answer.ok_or_else(|| unanswered(branch, key, question, "yes` or `no"))

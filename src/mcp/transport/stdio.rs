@@ -8,6 +8,7 @@ use rmcp::transport::Transport;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
+use tokio::task::JoinHandle;
 
 use super::decode;
 use super::process::Process;
@@ -19,6 +20,8 @@ use crate::mcp::link::{Link, MAX_MESSAGE_BYTES};
 use crate::mcp::shared::Shared;
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
+/// A longer line is decoded on another thread, so that other runs go on meanwhile.
+const LONG_LINE: usize = 1 << 20;
 
 pub struct Stdio {
     link: Arc<Link>,
@@ -28,6 +31,7 @@ pub struct Stdio {
     /// Kept here, because `receive` may be dropped halfway through a line.
     line: Vec<u8>,
     decoded: std::vec::IntoIter<ServerJsonRpcMessage>,
+    decoding: Option<JoinHandle<Vec<ServerJsonRpcMessage>>>,
     process: Process,
 }
 
@@ -51,6 +55,7 @@ impl Stdio {
             stdout: BufReader::with_capacity(READ_BUFFER_BYTES, stdout),
             line: Vec::new(),
             decoded: Vec::new().into_iter(),
+            decoding: None,
             process,
         })
     }
@@ -75,6 +80,12 @@ impl Stdio {
     }
 
     fn decode_line(&mut self) {
+        if self.line.len() > LONG_LINE {
+            let line = std::mem::take(&mut self.line);
+            let decode = move || decode::messages(&String::from_utf8_lossy(&line));
+            self.decoding = Some(tokio::task::spawn_blocking(decode));
+            return;
+        }
         let text = String::from_utf8_lossy(&self.line);
         self.decoded = decode::messages(&text).into_iter();
         if self.decoded.len() == 0 && self.shared.ui.verbose() {
@@ -112,6 +123,10 @@ impl Transport<RoleClient> for Stdio {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
+            if let Some(decoding) = &mut self.decoding {
+                self.decoded = decoding.await.unwrap_or_default().into_iter();
+                self.decoding = None;
+            }
             if let Some(message) = self.decoded.next() {
                 return Some(message);
             }

@@ -3,7 +3,7 @@ use crate::data::error::{Context, Error, Kind};
 use crate::script::values;
 use crate::table::read::Source;
 
-/// Parsed JSON and its Rhai form take about this many bytes for each value.
+/// Parsed JSON takes about this many bytes for each value.
 const BYTES_PER_VALUE: usize = 64;
 
 pub const TOPIC: Topic = Topic {
@@ -45,9 +45,8 @@ fn parse_json(call: &mut Call) -> Outcome {
     let text = call.text(0);
     let separators = memchr::memchr3_iter(b',', b'[', b'{', text.as_bytes()).count();
     call.task.reserve(separators * BYTES_PER_VALUE)?;
-    let value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .context(Kind::Script, || "the text is not JSON".into())?;
-    Ok(values::from_json(&value))
+    let value = values::parse::text(call.task, text.trim_start_matches('\u{feff}'))?;
+    Ok(value.context(Kind::Script, || "the text is not JSON".into())?)
 }
 
 fn parse_yaml(call: &mut Call) -> Outcome {

@@ -76,7 +76,7 @@ fn read(call: &mut Call, tool: &str, shape: fn(&ToolResult) -> Dynamic) -> Outco
         tool,
         json!({ "path": call.text(0).as_str() }),
         Map::new(),
-        shape,
+        |result| Ok(shape(result)),
     )
 }
 
@@ -86,12 +86,12 @@ fn list(call: &mut Call) -> Outcome {
         "fs_list",
         json!({ "glob": call.text(0).as_str() }),
         Map::new(),
-        data,
+        |result| Ok(data(result)),
     )
 }
 
 fn write(call: &mut Call, tool: &str) -> Outcome {
     let arguments = json!({ "path": call.text(0).as_str(), "text": call.text(1).as_str() });
     let options = call.options(2, WRITE_OPTIONS)?;
-    tool_call::built_in(call, tool, arguments, options, |_| Dynamic::UNIT)
+    tool_call::built_in(call, tool, arguments, options, |_| Ok(Dynamic::UNIT))
 }

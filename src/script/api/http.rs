@@ -59,30 +59,45 @@ fn get(call: &mut Call) -> Outcome {
         json!({ "url": call.text(0).as_str() }),
         call.options(1, GET_OPTIONS)?,
     );
-    tool_call::built_in(call, "http_get", arguments, options, response)
+    tool_call::built_in(call, "http_get", arguments, options, |result| {
+        response(call, result)
+    })
 }
 
 fn post(call: &mut Call) -> Outcome {
     let body = values::to_json(call.arguments[1])?;
     let arguments = json!({ "method": "POST", "url": call.text(0).as_str(), "body": body });
     let options = call.options(2, POST_OPTIONS)?;
-    tool_call::built_in(call, "http_request", arguments, options, response)
+    tool_call::built_in(call, "http_request", arguments, options, |result| {
+        response(call, result)
+    })
 }
 
 fn request(call: &mut Call) -> Outcome {
     let arguments = json!({ "method": call.text(0).to_uppercase(), "url": call.text(1).as_str() });
     let options = call.options(2, REQUEST_OPTIONS)?;
-    tool_call::built_in(call, "http_request", arguments, options, response)
+    tool_call::built_in(call, "http_request", arguments, options, |result| {
+        response(call, result)
+    })
 }
 
-fn response(result: &ToolResult) -> Dynamic {
+fn response(call: &Call, result: &ToolResult) -> Outcome {
     // What `resume --answer` gave has only a text.
-    let mut fields = result
+    let bare = json!({ "status": 200, "headers": {} });
+    let known = result
         .structured
-        .clone()
-        .unwrap_or(json!({ "status": 200, "headers": {} }));
+        .as_ref()
+        .unwrap_or(&bare)
+        .as_object()
+        .into_iter()
+        .flatten();
     let text = result.text();
-    fields["data"] = serde_json::from_str(&text).unwrap_or_default();
-    fields["text"] = text.into();
-    values::from_json(&fields)
+    let data = match call.reads_data() {
+        true => values::parse::text(call.task, &text)?.unwrap_or_default(),
+        false => Dynamic::UNIT,
+    };
+    let known = known.map(|(name, value)| (name.as_str(), values::from_json(value)));
+    Ok(values::map(
+        known.chain([("data", data), ("text", text.into())]),
+    ))
 }

@@ -143,7 +143,7 @@ fn call_tool(call: &mut Call) -> Outcome {
     let send = async |branch: &Branch, _, options: &CallOptions| {
         effects::tools::call(branch, server.as_deref(), &name, arguments, options).await
     };
-    tool_call::perform(call, options, send, tools::from_result)
+    tool_call::perform(call, options, send, |result| call.result(result))
 }
 
 fn instructions(call: &mut Call) -> Outcome {
@@ -181,7 +181,7 @@ fn list_resources(call: &mut Call) -> Outcome {
 fn read_resource(call: &mut Call) -> Outcome {
     let Target { server, name, .. } = Target::of(call);
     let effect = effects::resources::read(&call.task.branch, server.as_deref(), &name);
-    Ok(tools::from_result(&call.task.wait(effect)?))
+    call.result(&call.task.wait(effect)?)
 }
 
 fn list_prompts(call: &mut Call) -> Outcome {

@@ -56,6 +56,7 @@ use super::task::Task;
 use super::{fiber, values};
 use crate::data::error::{Error, Kind, Location, Result};
 use crate::data::message::JsonMap;
+use crate::data::tool::ToolResult;
 use crate::host::{self, effects};
 
 /// In the order of the reference.
@@ -159,6 +160,21 @@ impl Call<'_, '_> {
                 .branch
                 .warn_once(format!("{file}:{line}: {warning}"));
         }
+    }
+
+    fn reads_data(&self) -> bool {
+        self.task
+            .program
+            .reads_data_of(self.context.call_position())
+    }
+
+    /// A tool's result, as this call's value.
+    fn result(&self, result: &ToolResult) -> Outcome {
+        Ok(values::tools::from_result(
+            self.task,
+            result,
+            self.reads_data(),
+        )?)
     }
 
     fn calling_file(&self) -> PathBuf {

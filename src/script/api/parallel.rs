@@ -56,7 +56,7 @@ fn parallel(call: &mut Call) -> Outcome {
     };
     let items = items(task, call.arguments[0])?;
     let function = call.arguments[1].take().cast();
-    let work = Callback::new(call, function);
+    let work = Callback::new(call, function, &items);
     // Items that JSON cannot hold, such as closures, are told apart by their order.
     let name = |item| values::to_json(item).unwrap_or_default();
     let branches = (task.branch).fork(&items.iter().map(name).collect::<Vec<_>>());

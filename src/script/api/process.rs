@@ -61,7 +61,7 @@ fn run(call: &mut Call) -> Outcome {
         "process_run",
         json!({ "command": command }),
         options,
-        output,
+        |result| Ok(output(result)),
     )
 }
 

@@ -211,5 +211,5 @@ fn call_tool(call: &mut Call) -> Outcome {
     }
     let (arguments, options) = (call.fields(next)?, Default::default());
     let effect = effects::tools::call(&task.branch, None, &tool.name, arguments, &options);
-    Ok(tools::from_result(&task.wait(effect)?))
+    Ok(tools::from_result(task, &task.wait(effect)?, true)?)
 }

@@ -25,7 +25,7 @@ pub fn perform(
     call: &Call,
     mut options: Map,
     send: impl AsyncFnOnce(&Branch, JsonMap, &CallOptions) -> Result<ToolResult>,
-    shape: fn(&ToolResult) -> Dynamic,
+    shape: impl FnOnce(&ToolResult) -> Outcome,
 ) -> Outcome {
     let task = call.task;
     let class = match (
@@ -39,7 +39,9 @@ pub fn perform(
         let function = given.read_lock::<FnPtr>().map(|function| function.clone());
         function.ok_or_else(|| values::mismatch("`if_in_doubt`", "a closure", &given))
     });
-    let if_in_doubt = if_in_doubt.transpose()?.map(|it| Callback::new(call, it));
+    let if_in_doubt = if_in_doubt
+        .transpose()?
+        .map(|it| Callback::new(call, it, &[]));
     let (settler, doubts) = if_in_doubt
         .as_ref()
         .map(|_| mpsc::unbounded_channel())
@@ -69,10 +71,10 @@ pub fn perform(
             }
         })?,
     };
-    Ok(result
-        .settled
-        .as_ref()
-        .map_or_else(|| shape(&result), values::from_json))
+    match &result.settled {
+        Some(settled) => Ok(values::from_json(settled)),
+        None => shape(&result),
+    }
 }
 
 fn settle(task: &Task, callback: Callback) -> Result<serde_json::Value> {
@@ -89,7 +91,7 @@ pub fn built_in(
     tool: &str,
     arguments: serde_json::Value,
     options: Map,
-    shape: fn(&ToolResult) -> Dynamic,
+    shape: impl FnOnce(&ToolResult) -> Outcome,
 ) -> Outcome {
     let send = async |branch: &Branch, more: JsonMap, options: &CallOptions| {
         let mut arguments: JsonMap = serde_json::from_value(arguments).unwrap_or_default();

@@ -1,7 +1,9 @@
 //! Values between JSON and Rhai, without loss.
 
+pub mod copies;
 pub mod messages;
 pub mod nesting;
+pub mod parse;
 pub mod tools;
 
 use rhai::{Array, Dynamic, ImmutableString, Map};

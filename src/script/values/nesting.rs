@@ -1,8 +1,8 @@
-//! Walks over values, closures included. Only a closure's variables can be shared, or form a cycle.
+//! How deep values are nested, closures included. Only a closure's variables can be shared, or form a cycle.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use rhai::{Array, Dynamic, FnPtr, Map};
+use rhai::{Dynamic, FnPtr};
 
 use crate::data::error::{Error, Kind, Result};
 use crate::script::limits;
@@ -12,7 +12,7 @@ pub fn too_deep(limit: usize) -> Error {
     Error::new(Kind::Limit, message)
 }
 
-fn identity(shared: &Dynamic) -> usize {
+pub(super) fn identity(shared: &Dynamic) -> usize {
     std::ptr::from_ref(shared).addr()
 }
 
@@ -54,55 +54,4 @@ fn measure_level<'a>(
         }
     }
     Ok(count)
-}
-
-/// Gives the closures in `values` copies of the variables that they captured.
-pub fn unshare<'a>(values: impl Iterator<Item = &'a mut Dynamic>) -> Result<()> {
-    unshare_level(values, 0, &mut HashMap::new())
-}
-
-fn unshare_level<'a>(
-    values: impl Iterator<Item = &'a mut Dynamic>,
-    depth: usize,
-    copies: &mut HashMap<usize, Dynamic>,
-) -> Result<()> {
-    if depth > limits::NESTING {
-        return Err(too_deep(limits::NESTING));
-    }
-    for value in values {
-        if value.is_shared() {
-            *value = copy_shared(value, depth, copies)?;
-        } else if let Some(mut items) = value.write_lock::<Array>() {
-            unshare_level(items.iter_mut(), depth + 1, copies)?;
-        } else if let Some(mut fields) = value.write_lock::<Map>() {
-            unshare_level(fields.values_mut(), depth + 1, copies)?;
-        } else if let Some(mut closure) = value.write_lock::<FnPtr>() {
-            unshare_level(closure.iter_curry_mut(), depth + 1, copies)?;
-        }
-    }
-    Ok(())
-}
-
-fn copy_shared(
-    shared: &Dynamic,
-    depth: usize,
-    copies: &mut HashMap<usize, Dynamic>,
-) -> Result<Dynamic> {
-    let Some(original) = shared.read_lock::<Dynamic>() else {
-        let message = "the closure uses a variable that a method is still working on";
-        return Err(Error::new(Kind::Script, message).with_hint("give the closure a copy of it"));
-    };
-    if let Some(copy) = copies.get(&identity(&original)) {
-        return Ok(copy.clone());
-    }
-    let mut copy = Dynamic::UNIT.into_shared();
-    copies.insert(identity(&original), copy.clone());
-    let mut contents = (*original).clone();
-    unshare_level(
-        std::slice::from_mut(&mut contents).iter_mut(),
-        depth,
-        copies,
-    )?;
-    *copy.write_lock().expect("nothing else has it yet") = contents;
-    Ok(copy)
 }

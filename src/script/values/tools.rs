@@ -11,12 +11,13 @@ use rhai::{Dynamic, ImmutableString, Map};
 use serde_json::{Value, json};
 
 use super::{
-    array, as_array, as_map, equals_fields, equals_json, field, from_fields, from_json, map,
+    array, as_array, as_map, equals_fields, equals_json, field, from_fields, from_json, map, parse,
     string_field, to_fields, to_json,
 };
 use crate::data::error::{Error, Kind, Result};
 use crate::data::tool::{Tool, ToolResult, Tools};
 use crate::script::program::Program;
+use crate::script::task::Task;
 
 const LISTINGS_KEPT: usize = 8;
 /// Scripts may make up tools without end, in a process that serves for months.
@@ -69,14 +70,20 @@ pub fn from_tools(tools: &[Arc<Tool>]) -> Dynamic {
     })
 }
 
-pub fn from_result(result: &ToolResult) -> Dynamic {
+/// Without `with_data`, the field `data` is left empty: parsing costs many times what the text does.
+pub fn from_result(task: &Task, result: &ToolResult, with_data: bool) -> Result<Dynamic> {
     let text = result.text();
     let data = match &result.structured {
-        Some(structured) => from_json(structured),
-        None => from_json(&serde_json::from_str(&text).unwrap_or_default()),
+        _ if !with_data => Dynamic::UNIT,
+        Some(structured) => parse::value(task, structured)?,
+        None => parse::text(task, &text)?.unwrap_or_default(),
     };
     let content = array(&result.content, from_json);
-    map([("text", text.into()), ("data", data), ("content", content)])
+    Ok(map([
+        ("text", text.into()),
+        ("data", data),
+        ("content", content),
+    ]))
 }
 
 pub fn to_tools(value: &Dynamic, program: &Program) -> Result<Vec<Arc<Tool>>> {
