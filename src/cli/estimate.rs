@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::Command;
 use crate::data::error::Result;
+use crate::data::message::BATCH_PRICE;
 use crate::host::Estimate;
 use crate::terminal::{describe_usage, write_stdout};
 
@@ -25,6 +26,9 @@ pub fn report(estimate: Estimate, command: &Command) -> Result<()> {
                 .or((usage.total_tokens() == 0).then_some(0.0))
                 .filter(|_| is_known)
         );
+        if estimate.may_defer {
+            report["deferred_cost"] = json!(report["cost"].as_f64().map(|cost| cost * BATCH_PRICE));
+        }
         report["note"] = note.into();
         return command.terminal.value(&report);
     }
@@ -33,6 +37,16 @@ pub fn report(estimate: Estimate, command: &Command) -> Result<()> {
         true => format!("{}, at no known price", describe_usage(usage)),
         false => describe_usage(usage),
     };
+    let deferred = usage
+        .cost
+        .filter(|cost| is_known && estimate.may_defer && *cost > 0.0);
+    let deferred = deferred.map(|cost| {
+        format!(
+            "\nWith --deferred, where the provider has a Batch API: ${:.4}",
+            cost * BATCH_PRICE
+        )
+    });
+    let cost = cost + deferred.as_deref().unwrap_or_default();
     write_stdout(&format!(
         "Rows: {}\nRows with new calls: {}\nWrites that you would be asked about: {}\nLikely cost: {cost}\n{note}\n",
         HumanCount(estimate.rows),

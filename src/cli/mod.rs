@@ -77,6 +77,8 @@ enum Subcommand {
     View(view::Args),
     /// Go on with a run that stopped
     Resume(resume::Args),
+    /// Cancel what a --deferred batch has with its provider, and keep what is done
+    Cancel(resume::CancelArgs),
     /// Send the writes that are left in a plan
     Apply(apply::Args),
     /// Offer scripts as MCP tools
@@ -116,7 +118,7 @@ impl Cli {
 /// A script with one of these names ran before the subcommand was there, and still does.
 fn without_newer_subcommands(parser: clap::Command) -> clap::Command {
     parser.mut_subcommands(|command| match command.get_name() {
-        name @ ("apply" | "eval" | "view") if Path::new(name).is_file() => {
+        name @ ("apply" | "cancel" | "eval" | "view") if Path::new(name).is_file() => {
             let unusable = format!("{name} ");
             command.name(&*unusable.leak())
         }
@@ -224,6 +226,7 @@ async fn run(cli: Cli, command: &Command) -> Result<u8> {
         Some(Subcommand::Test(args)) => test::run(args, command).await,
         Some(Subcommand::Runs(args)) => runs::run(args, command).await,
         Some(Subcommand::Resume(args)) => resume::run(args, command).await,
+        Some(Subcommand::Cancel(args)) => resume::cancel(args, command).await,
         Some(Subcommand::Apply(args)) => apply::run(args, command).await,
         Some(Subcommand::Serve(args)) => serve::run(args, command).await,
         Some(Subcommand::Login(args)) => login::run(args, command).await,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::runs::{find, no_such};
+use super::runs::{batch_of, find, no_such};
 use super::setup::{DefaultModel, Setup};
 use super::{Cli, Command, Flags, Subcommand, batch};
 use crate::config::Config;
@@ -28,6 +28,29 @@ pub struct Args {
     /// Give that answer to every row of the batch that waits for one
     #[arg(long, requires = "answer", conflicts_with_all = ["fresh", "repeat_writes"])]
     all: bool,
+    #[arg(skip)]
+    cancels: bool,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct CancelArgs {
+    /// The batch, as `mcp-run runs` names it
+    batch: String,
+}
+
+/// `mcp-run cancel`, which needs the batch's own model and key, as `resume` does.
+pub async fn cancel(args: CancelArgs, command: &Command) -> Result<u8> {
+    let store = command.store()?.read_only().await?;
+    let job = batch_of(&args.batch, "cancel", &store).await?;
+    go_on(
+        Stopped::Batch(job),
+        Args {
+            cancels: true,
+            ..Args::default()
+        },
+        command,
+    )
+    .await
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
@@ -75,6 +98,7 @@ pub async fn go_on(stopped: Stopped, args: Args, command: &Command) -> Result<u8
         rows: HashMap::new(),
         only_these: !ids.is_empty() && command.flags.changes_setup(),
         changes_setup: command.flags.changes_setup(),
+        cancels: args.cancels,
     };
     let mut now = command.flags.clone();
     if !ids.is_empty() {
@@ -102,6 +126,10 @@ pub async fn go_on(stopped: Stopped, args: Args, command: &Command) -> Result<u8
     drop(store);
     match earlier.subcommand {
         Some(Subcommand::Batch(args)) => batch::start(*args, &command, Some(resume)).await,
+        Some(Subcommand::Eval(_)) if args.cancels => Err(Error::new(
+            Kind::Usage,
+            "an eval has nothing with a provider",
+        )),
         Some(Subcommand::Eval(options)) => {
             resume.only_these = false;
             super::eval::run(*options, &command, Some((eval, resume))).await

@@ -263,6 +263,8 @@ pub enum State {
     Planned,
     /// A write whose line was deleted from a plan.
     Refused,
+    /// A model call for a provider's Batch API. Its result says how far it has come.
+    Deferred,
 }
 
 /// What an earlier attempt recorded of one effect.
@@ -380,7 +382,9 @@ impl Record {
                     .text(),
             ),
             State::Failed | State::Handled | State::Refused => ("failed", error()),
-            State::Sent | State::Suspended | State::Planned => ("in_doubt", error()),
+            State::Sent | State::Suspended | State::Planned | State::Deferred => {
+                ("in_doubt", error())
+            }
         };
         Some(json!({
             "server": request["server"],

@@ -200,13 +200,23 @@ impl Error {
         matches!(self.kind, Kind::Halted | Kind::Interrupted | Kind::Store)
     }
 
-    /// Whether it is the halt at a write that waits in a plan, beside which other branches go on.
+    /// Whether it is the halt at a write that waits in a plan.
     pub(crate) fn is_planned_write(&self) -> bool {
-        self.kind == Kind::Halted
-            && self
-                .data
-                .as_ref()
-                .is_some_and(|data| data["planned"] == true)
+        self.is_halt_marked("planned")
+    }
+
+    /// Whether it is the halt at a model call that waits for a Batch API.
+    pub(crate) fn is_deferred_call(&self) -> bool {
+        self.is_halt_marked("deferred")
+    }
+
+    /// Whether it halts only its own branch, so that all that can wait together does.
+    pub(crate) fn lets_others_go_on(&self) -> bool {
+        self.is_planned_write() || self.is_deferred_call()
+    }
+
+    fn is_halt_marked(&self, mark: &str) -> bool {
+        self.kind == Kind::Halted && self.data.as_ref().is_some_and(|data| data[mark] == true)
     }
 
     /// The code that the `mcp-run` command exits with.

@@ -98,6 +98,9 @@ pub struct ToolCall {
 /// arguments `server_name` and `uri`.
 pub const READ_RESOURCE_CALL: &str = "access_mcp_resource";
 
+/// What a Batch API charges, as a share of the ordinary price.
+pub const BATCH_PRICE: f64 = 0.5;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {

@@ -97,6 +97,11 @@ pub trait Ui: Send + Sync {
         Box::pin(async { None })
     }
 
+    /// Whether `Event::Text` is shown as it comes, and so worth reading token by token.
+    fn streams(&self) -> bool {
+        false
+    }
+
     /// Whether `Event::Detail` is shown, and so worth formatting.
     fn verbose(&self) -> bool {
         false

@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::estimate::Forecast;
 use super::naming::name_writes;
+use super::outbox::Outbox;
 use super::replay::History;
 use super::shared::{Host, Planning};
 use super::trace::Trace;
@@ -63,6 +64,8 @@ pub struct Steering {
     /// It is a row of a batch, which reports its rows' caveats together.
     pub is_row: bool,
     pub trial: Option<Trial>,
+    /// Takes its model calls, under `--deferred`.
+    pub outbox: Option<Arc<Outbox>>,
     /// In place of the host's.
     pub ui: Option<Arc<dyn Ui>>,
 }
@@ -93,6 +96,7 @@ pub(super) struct Attempt {
     pub planning: Planning,
     pub forecast: Option<Mutex<Forecast>>,
     pub trial: Option<Trial>,
+    pub outbox: Option<Arc<Outbox>>,
     script_files: ScriptFiles,
     is_row: bool,
     cancel: CancellationToken,
@@ -157,6 +161,7 @@ impl Attempt {
             planning: setup.planning,
             forecast: setup.past.map(Forecast::new),
             trial: steering.trial,
+            outbox: steering.outbox,
             is_row: steering.is_row,
             cancel: steering.cancel,
             wind_down: steering.wind_down,

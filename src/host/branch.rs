@@ -24,6 +24,8 @@ pub struct Branch {
     is_recorded: bool,
     /// It is finding out whether a write happened.
     pub(super) only_reads: bool,
+    /// A tool call is open while it runs, so it cannot be left for later.
+    pub(super) is_within_call: bool,
 }
 
 #[derive(Default)]
@@ -43,6 +45,7 @@ impl Branch {
             state: Arc::default(),
             is_recorded: true,
             only_reads: false,
+            is_within_call: false,
         }
     }
 
@@ -60,7 +63,10 @@ impl Branch {
     /// The branch for what a server asks during the call with this key.
     pub(super) fn during(&self, key: Digest) -> Self {
         let keys = self.state.keys.lock().during(key);
-        self.child(keys)
+        Self {
+            is_within_call: true,
+            ..self.child(keys)
+        }
     }
 
     fn child(&self, keys: Keys) -> Self {
@@ -75,6 +81,7 @@ impl Branch {
             state: Arc::new(state),
             is_recorded: self.is_recorded,
             only_reads: self.only_reads,
+            is_within_call: self.is_within_call,
         }
     }
 

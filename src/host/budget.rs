@@ -45,6 +45,15 @@ impl Budget {
         Some(Error::new(Kind::Halted, message))
     }
 
+    /// Whether that much may be spent in all.
+    pub fn allows(&self, usage: Usage) -> bool {
+        self.tokens
+            .is_none_or(|limit| usage.total_tokens() <= limit)
+            && self
+                .cost
+                .is_none_or(|limit| usage.cost.unwrap_or(0.0) <= limit)
+    }
+
     pub(super) fn time_is_up(&self) -> Error {
         let limit = humantime::format_duration(self.time.unwrap_or_default());
         Error::new(

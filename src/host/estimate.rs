@@ -31,6 +31,9 @@ pub struct Estimate {
     pub writes_to_confirm: u64,
     #[serde(skip)]
     pub usage: Usage,
+    /// It is of a batch whose model may have a Batch API.
+    #[serde(skip)]
+    pub may_defer: bool,
 }
 
 /// For one run.

@@ -1,11 +1,14 @@
 //! What the seam needs to know of an effect.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::branch::Branch;
 use crate::data::effect::Effect;
 use crate::data::error::Result;
+use crate::data::request::ChatRequest;
 use crate::data::tool::Class;
 use crate::data::ui::Proposal;
 use crate::llm::Model;
@@ -24,6 +27,16 @@ pub(super) struct Operation<'a> {
     pub replaces_file: bool,
     /// Why the write would undo someone else's work.
     pub conflict: Option<&'a str>,
+    pub deferrable: Option<Deferrable<'a>>,
+}
+
+/// A model call, as a Batch API needs it.
+#[derive(Clone, Copy)]
+pub(super) struct Deferrable<'a> {
+    pub model: &'a Arc<Model>,
+    pub request: &'a ChatRequest,
+    /// An answer that does not fit the schema is the call's failure.
+    pub last_try: bool,
 }
 
 /// Takes a branch on which to find out whether a write happened, and where to send what was found:
@@ -61,6 +74,7 @@ impl<'a> Operation<'a> {
             settler: None,
             replaces_file: false,
             conflict: None,
+            deferrable: None,
         }
     }
 

@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::branch::Branch;
 use super::consent::{self, Course};
+use super::deferral;
 use super::operation::Operation;
 use super::planning;
 use super::send::{Sender, Try};
@@ -90,11 +91,18 @@ where
                     Course::Live if planning::must_wait(&step) => {
                         return Err(Box::pin(planning::hold(&step)).await);
                     }
-                    Course::Live => match sender.go_live(&mut step).await {
-                        // It is in doubt now, which needs a new decision.
-                        Err(error) if step.record.is_some() && !error.stops_run() => {}
-                        result => return result,
-                    },
+                    Course::Live => {
+                        if let Some(chat) = deferral::concerned(&step)
+                            && let Some(reply) = Box::pin(deferral::reply(&mut step, chat)).await?
+                        {
+                            return read_recorded(reply);
+                        }
+                        match sender.go_live(&mut step).await {
+                            // It is in doubt now, which needs a new decision.
+                            Err(error) if step.record.is_some() && !error.stops_run() => {}
+                            result => return result,
+                        }
+                    }
                 }
             }
         });
@@ -102,7 +110,7 @@ where
     };
     if let Err(halt) = &result
         && halt.kind == Kind::Halted
-        && !halt.is_planned_write()
+        && !halt.lets_others_go_on()
     {
         branch.attempt.halt.get_or_init(|| halt.clone());
     }

@@ -72,6 +72,8 @@ pub struct Host {
     pub(super) has_default_config: bool,
     pub(super) corpora: Corpora,
     spent: Mutex<Usage>,
+    /// On submissions, which were held to the budget before they were sent.
+    spent_deferred: Mutex<Usage>,
     /// By other machines, on the same budget.
     spent_elsewhere: Mutex<Usage>,
     pub(super) deadline: Option<tokio::time::Instant>,
@@ -117,6 +119,7 @@ impl Host {
             ui,
             vars: Arc::new(vars),
             spent: Mutex::default(),
+            spent_deferred: Mutex::default(),
             spent_elsewhere: Mutex::default(),
             deadline: settings.budget.deadline(),
             settings,
@@ -144,6 +147,17 @@ impl Host {
 
     /// What has been paid for since the command began.
     pub fn spent(&self) -> Usage {
+        let mut spent = self.spent_live();
+        spent += *self.spent_deferred.lock();
+        spent
+    }
+
+    /// It stops no row, since the rows have yet to read the answers that it has bought.
+    pub fn spend_deferred(&self, usage: Usage) {
+        *self.spent_deferred.lock() += usage;
+    }
+
+    fn spent_live(&self) -> Usage {
         let mut spent = self.spent_here();
         spent += *self.spent_elsewhere.lock();
         spent
@@ -232,7 +246,7 @@ impl Host {
     /// Why nothing new goes live: `drain`'s reason, or a spent budget.
     pub fn drained(&self) -> Option<Error> {
         let spent = || {
-            let overspent = self.settings.budget.overspent(self.spent())?;
+            let overspent = self.settings.budget.overspent(self.spent_live())?;
             Some(self.overspent.get_or_init(|| overspent).clone())
         };
         let drained = self.drain_reason.get().cloned();

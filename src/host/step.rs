@@ -134,6 +134,7 @@ impl<'a> Step<'a> {
             state,
             wrote,
             usage: self.usage,
+            at_batch_price: false,
             request: self.request.clone(),
             result,
             position: self.position,

@@ -50,8 +50,15 @@ impl Model {
                     plan.quirks = quirks;
                     assembly.echo.prefix = body.prefix;
                     let reader = wire::reader(plan.wire);
-                    let read =
-                        response::read(answer, remote.timeout, reader, assembly, observer).await;
+                    let read = response::read(
+                        answer,
+                        remote.timeout,
+                        reader,
+                        assembly,
+                        ui.streams(),
+                        observer,
+                    )
+                    .await;
                     return Ok((body.text_bytes, read));
                 }
                 Err(refusal) => refusal,
@@ -75,7 +82,7 @@ impl Model {
         }
     }
 
-    fn learn(&self, remedy: &Remedy, plan: &Plan, ui: &dyn Ui) {
+    pub(super) fn learn(&self, remedy: &Remedy, plan: &Plan, ui: &dyn Ui) {
         let mut learnt = self.learnt.lock();
         match remedy {
             Remedy::Schema(schema) => learnt.refuse(&[*schema]),
@@ -106,7 +113,7 @@ fn in_force(tried: &[Remedy]) -> impl Iterator<Item = &Remedy> {
     others.chain(tried.iter().rfind(is_guess))
 }
 
-fn apply(plan: &Plan, tried: &[Remedy]) -> (super::request::Quirks, Vec<Digest>) {
+pub(super) fn apply(plan: &Plan, tried: &[Remedy]) -> (super::request::Quirks, Vec<Digest>) {
     let (mut quirks, mut refused) = (plan.quirks, plan.refused.to_vec());
     for remedy in in_force(tried) {
         match remedy {

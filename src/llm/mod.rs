@@ -1,8 +1,10 @@
 //! All that knows how to talk to a model.
 
 mod arguments;
+mod batch_api;
 mod checks;
 mod connections;
+mod deferred;
 mod dialect;
 mod echo;
 mod embed;
@@ -29,11 +31,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+pub use batch_api::{BatchApi, Status as BatchStatus};
+pub use deferred::{Answer, Deferred};
 pub use embed::in_requests;
 pub use limits::{ByLimit, Demand, Limit, Observer};
 pub use model::Model;
 pub use request::worded;
-pub use schema::structured;
+pub use schema::{fill_data, structured};
 
 use crate::config::models::Models;
 use crate::data::error::Result;
@@ -41,7 +45,7 @@ use crate::data::error::Result;
 /// The models that have been used, with their shared connections and what was learnt about them.
 pub struct Clients {
     models: Models,
-    used: Mutex<Vec<(Option<String>, Arc<Model>)>>,
+    used: Mutex<Vec<Arc<Model>>>,
 }
 
 impl Clients {
@@ -55,14 +59,14 @@ impl Clients {
     /// The model that `--model` would take `name` for, or the default. Cached; sends nothing.
     pub fn get(&self, name: Option<&str>) -> Result<Arc<Model>> {
         let mut used = self.used.lock();
-        if let Some((_, model)) = used.iter().find(|(known, _)| known.as_deref() == name) {
+        if let Some(model) = used.iter().find(|model| model.asked_as.as_deref() == name) {
             return Ok(model.clone());
         }
         let misspelt = name
             .or(self.models.default_name())
             .and_then(|name| self.misspelt(name));
-        let model = Arc::new(Model::new(self.models.choose(name)?, misspelt));
-        used.push((name.map(str::to_owned), model.clone()));
+        let model = Arc::new(Model::new(self.models.choose(name)?, name, misspelt));
+        used.push(model.clone());
         Ok(model)
     }
 

@@ -1,6 +1,8 @@
 //! One model, and one request to it.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
@@ -10,7 +12,7 @@ use super::echo::Origin;
 use super::endpoint::{self, Endpoint};
 use super::limits::Observer;
 use super::reply::{Assembly, Counts};
-use super::request::{Learnt, Plan, Quirk};
+use super::request::{Learnt, Plan, Quirk, Quirks};
 use super::{checks, failure, in_process, json, wire};
 use crate::config::models::prices::{self, Price};
 use crate::config::models::{Choice, Wire};
@@ -26,6 +28,8 @@ const DETAIL_BYTES: usize = 4000;
 pub struct Model {
     /// As the endpoint knows it.
     pub name: String,
+    /// As the script named it. `None` for the default.
+    pub asked_as: Option<String>,
     /// A row of the provider table, `local` or `custom`.
     pub provider: String,
     /// The base URL with no secret in it, or `local`.
@@ -42,7 +46,7 @@ pub struct Model {
     pub(super) served_by: Option<&'static str>,
     /// The name in `models` that this one may be a slip for.
     misspelt: Option<String>,
-    wire: Wire,
+    pub wire: Wire,
     wire_is_named: bool,
     price: Option<Price>,
     context: Option<u64>,
@@ -54,8 +58,16 @@ pub struct Model {
     warnings: Mutex<HashSet<String>>,
 }
 
+/// What a request's [`Plan`] borrows, beside the request and the model.
+pub(super) struct Wording<'a> {
+    wire: Wire,
+    pub extra: Cow<'a, JsonMap>,
+    pub quirks: Quirks,
+    refused: Arc<[Digest]>,
+}
+
 impl Model {
-    pub(super) fn new(choice: Choice, misspelt: Option<&str>) -> Self {
+    pub(super) fn new(choice: Choice, asked_as: Option<&str>, misspelt: Option<&str>) -> Self {
         let (endpoint, unnamed) = match &choice.remote {
             Some(remote) => (endpoint::shown(&remote.base_url), "default"),
             None => ("local".to_owned(), in_process::DEFAULT_MODEL),
@@ -65,6 +77,7 @@ impl Model {
             is_named: choice.model.is_some(),
             address: format!("{name} at {endpoint}"),
             name,
+            asked_as: asked_as.map(str::to_owned),
             provider: choice.provider.to_owned(),
             served_by: choice.served_by,
             misspelt: misspelt.map(str::to_owned),
@@ -157,6 +170,17 @@ impl Model {
         ui: &dyn Ui,
         observer: &dyn Observer,
     ) -> Result<Reply> {
+        let wording = self.wording(request, ui)?;
+        let mut plan = self.plan(request, &wording);
+        // A first question may start a chat. More that have no tools or history are rows.
+        plan.may_go_on |= !self.has_been_asked.swap(true, Ordering::Relaxed);
+        match self.reply(plan, key, ui, observer).await {
+            Err(error) if self.is_remote() => Err(self.blame(error, &plan)),
+            reply => reply,
+        }
+    }
+
+    pub(super) fn wording<'a>(&self, request: &'a ChatRequest, ui: &dyn Ui) -> Result<Wording<'a>> {
         checks::request(request)?;
         self.warn_of_slip(ui);
         let (mut wire, (mut extra, unknown)) = (self.wire, wire::translate(self.wire, request));
@@ -173,45 +197,34 @@ impl Model {
             );
             (wire, extra) = (Wire::Chat, wire::translate(Wire::Chat, request).0);
         }
-        let (quirks, refused) = {
-            let mut learnt = self.learnt.lock();
-            (
-                *learnt.quirks(&self.provider, wire, request.reasoning),
-                learnt.refused.clone(),
-            )
-        };
-        let plan = Plan {
+        let mut learnt = self.learnt.lock();
+        Ok(Wording {
+            wire,
+            extra,
+            quirks: *learnt.quirks(&self.provider, wire, request.reasoning),
+            refused: Arc::clone(&learnt.refused),
+        })
+    }
+
+    pub(super) fn plan<'a>(&'a self, request: &'a ChatRequest, wording: &'a Wording) -> Plan<'a> {
+        let mut roles = request.messages.iter().map(|message| message.role);
+        Plan {
             request,
             offer: Offer::of(request),
             syntax: dialect::syntax(request.dialect.unwrap_or(self.dialect)),
-            wire,
+            wire: wording.wire,
             origin: Origin {
                 endpoint: &self.endpoint,
                 model: &self.name,
             },
             model: self.is_named.then_some(&self.name),
             longest_reply: self.longest_reply,
-            extra: &extra,
-            quirks,
-            refused: &refused,
-            may_go_on: self.may_go_on(request),
-        };
-        match self.reply(plan, key, ui, observer).await {
-            Err(error) if self.remote.is_some() => {
-                let mut error = error;
-                failure::blame_tool(&mut error, plan.listed_tools());
-                Err(self.explain(error))
-            }
-            reply => reply,
+            extra: &wording.extra,
+            quirks: wording.quirks,
+            refused: &wording.refused,
+            // Writing to Claude's cache costs a quarter more, which a row's own text would not repay.
+            may_go_on: !request.tools.is_empty() || roles.any(|role| role == Role::Assistant),
         }
-    }
-
-    /// Writing to Claude's cache costs a quarter more than plain input. A first question may start a
-    /// chat, but more that have no tools or history are rows, whose own text is never read again.
-    fn may_go_on(&self, request: &ChatRequest) -> bool {
-        let is_first = !self.has_been_asked.swap(true, Ordering::Relaxed);
-        let mut roles = request.messages.iter().map(|message| message.role);
-        is_first || !request.tools.is_empty() || roles.any(|role| role == Role::Assistant)
     }
 
     async fn reply(
@@ -241,23 +254,40 @@ impl Model {
             .get("service_tier")
             .and_then(|tier| tier.as_str());
         let usage = self.priced(counts.usage(sent, assembly.bytes(), is_whole), counts, tier);
+        self.conclude(&plan, assembly, read, usage, key)
+    }
+
+    /// The reply, or why it is none. Either carries `usage`.
+    pub(super) fn conclude(
+        &self,
+        plan: &Plan,
+        assembly: Assembly,
+        read: Result<()>,
+        usage: Usage,
+        key: Digest,
+    ) -> Result<Reply> {
         let is_ollama = assembly.is_ollama || self.served_by == Some("ollama");
         let reply = read.and_then(|()| {
-            if is_ollama && is_whole {
+            if is_ollama && (assembly.is_whole() || assembly.has_ended()) {
                 checks::all_was_read(checks::texts(plan.request), usage.prompt_tokens)?;
             }
             let reply = Reply {
                 usage,
                 ..assembly.finish(plan.origin, key)?
             };
-            checks::reply(&reply, &plan)?;
-            self.learn_from(&reply, &plan);
+            checks::reply(&reply, plan)?;
+            self.learn_from(&reply, plan);
             Ok(reply)
         });
         reply.map_err(|mut error| {
             error.usage = usage;
             error
         })
+    }
+
+    pub(super) fn blame(&self, mut error: Error, plan: &Plan) -> Error {
+        failure::blame_tool(&mut error, plan.listed_tools());
+        self.explain(error)
     }
 
     pub(super) fn priced(&self, mut usage: Usage, counts: Counts, tier: Option<&str>) -> Usage {

@@ -4,15 +4,19 @@ use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::time::{Instant, sleep};
+use tokio_util::task::AbortOnDropHandle;
 
 use super::limits::Observer;
 use super::reply::{Assembly, Decoder, Reader};
 use crate::data::error::{Error, Kind, Result};
-use crate::system::awake::{step, timeout};
+use crate::system::awake::{LATE, STEP, timeout};
 
 /// Keep-alives alone hold a request open for this many time-outs.
 const KEEP_ALIVE_TIMEOUTS: u32 = 10;
-const TICKS_A_TIMEOUT: u32 = 4;
+/// How long, and up to what size, tokens are collected before they are read.
+const LINGER: Duration = Duration::from_millis(250);
+const MOST_GATHERED: usize = 16 << 10;
 /// How long to wait for the usage that follows a whole answer.
 const USAGE_WAIT: Duration = Duration::from_secs(10);
 /// How long to wait for the end of the body, without which its connection cannot be used again.
@@ -65,52 +69,100 @@ pub async fn document(mut answer: Answer, patience: Duration, limit: usize) -> R
     Ok(body)
 }
 
+/// What has come of a body in one wait.
+struct Gathered {
+    answer: Answer,
+    bytes: Vec<u8>,
+    /// Whether the body ended or broke off after those.
+    end: Option<Result<()>>,
+    waited: Duration,
+}
+
+/// Waits at most `patience` for bytes, and then `linger` for more, unless the body ends first.
+async fn gather(mut answer: Answer, patience: Duration, linger: Duration) -> Gathered {
+    let (mut bytes, began) = (Vec::new(), Instant::now());
+    let mut timer = pin!(sleep(patience));
+    let end = loop {
+        let more = tokio::select! {
+            biased;
+            more = chunk(&mut answer) => more,
+            () = &mut timer => break None,
+        };
+        let Ok(Some(more)) = more else {
+            break Some(more.map(drop));
+        };
+        let is_first = bytes.is_empty();
+        bytes.extend_from_slice(&more);
+        if linger.is_zero() || bytes.len() >= MOST_GATHERED {
+            break None;
+        } else if is_first {
+            timer.as_mut().reset(Instant::now() + linger);
+        }
+    };
+    // A wait that took longer than it could was spent suspended.
+    let waited = Some(began.elapsed()).filter(|waited| *waited < patience + linger + LATE);
+    Gathered {
+        answer,
+        bytes,
+        end,
+        waited: waited.unwrap_or_default(),
+    }
+}
+
+/// `is_watched`: somebody sees each token. Otherwise a small task collects them, since waking the
+/// whole run for each costs more than reading it.
 pub async fn read(
     mut answer: Answer,
     patience: Duration,
     reader: Box<dyn Reader>,
     into: &mut Assembly<'_>,
+    is_watched: bool,
     observer: &dyn Observer,
 ) -> Result<()> {
     let mut decoder = Decoder::new(reader);
-    // One timer for the whole reply, since setting one for each token costs more than reading it.
-    let mut tick = pin!(step(patience / TICKS_A_TIMEOUT));
-    // How long ago the last bytes and the last event came. `None` means since the last tick.
-    let (mut silent_for, mut idle_for) = (None, None);
+    // The time since the last bytes, and since the last event.
+    let (mut silent_for, mut idle_for) = (Duration::ZERO, Duration::ZERO);
     while !into.has_ended() {
-        let bytes = tokio::select! {
-            biased;
-            bytes = chunk(&mut answer) => bytes,
-            passed = &mut tick => {
-                tick.set(step(patience / TICKS_A_TIMEOUT));
-                let longest_idle = match into.is_whole() {
-                    true => USAGE_WAIT,
-                    false => patience * KEEP_ALIVE_TIMEOUTS,
-                };
-                let mut waits = [(&mut silent_for, patience), (&mut idle_for, longest_idle)].into_iter();
-                let overdue = waits.find_map(|(wait, limit)| {
-                    *wait = Some(wait.map_or(Duration::ZERO, |wait| wait + passed));
-                    (*wait >= Some(limit)).then_some(limit)
-                });
-                let Some(limit) = overdue else { continue };
-                Err(silent(limit))
-            }
+        let step = (patience - silent_for).min(STEP);
+        let gathered = match is_watched {
+            true => gather(answer, step, Duration::ZERO).await,
+            false => AbortOnDropHandle::new(tokio::spawn(gather(answer, step, LINGER)))
+                .await
+                .map_err(connection_lost)?,
         };
-        match bytes {
-            Ok(Some(bytes)) => {
-                let had_begun = into.bytes() > 0;
-                silent_for = None;
-                if decoder.feed(&bytes, into)? {
-                    idle_for = None;
-                }
-                if !had_begun && into.bytes() > 0 {
-                    observer.began();
-                }
-            }
-            Ok(None) => return decoder.end(into),
-            Err(_) if into.is_whole() => return Ok(()),
-            Err(error) => return Err(error),
+        answer = gathered.answer;
+        let had_begun = into.bytes() > 0;
+        let has_event = decoder.feed(&gathered.bytes, into)?;
+        if !had_begun && into.bytes() > 0 {
+            observer.began();
         }
+        silent_for = if gathered.bytes.is_empty() {
+            silent_for + gathered.waited
+        } else {
+            Duration::ZERO
+        };
+        idle_for = if has_event {
+            Duration::ZERO
+        } else {
+            idle_for + gathered.waited
+        };
+        let longest_idle = if into.is_whole() {
+            USAGE_WAIT
+        } else {
+            patience * KEEP_ALIVE_TIMEOUTS
+        };
+        let error = match gathered.end {
+            Some(Ok(())) => return decoder.end(into),
+            Some(Err(error)) => error,
+            None if silent_for >= patience => silent(patience),
+            None if idle_for >= longest_idle => silent(longest_idle),
+            None => continue,
+        };
+        return if into.is_whole() || into.has_ended() {
+            Ok(())
+        } else {
+            Err(error)
+        };
     }
     let rest = async { while let Ok(Some(_)) = chunk(&mut answer).await {} };
     let _ = timeout(END_WAIT, rest).await;

@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use super::json;
 use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Reply;
+use crate::data::request::ChatRequest;
 use crate::schema::Validator;
 
 const CACHED_SCHEMAS: usize = 32;
@@ -103,4 +105,16 @@ pub fn instructions(schema: &Value, may_call_tools: bool) -> String {
         false => "Your answer",
     };
     format!("{subject} must be JSON and nothing else, valid under this JSON Schema:\n{schema}")
+}
+
+/// Gives an answer its `data`, if the request has a schema.
+pub fn fill_data(request: &ChatRequest, reply: &mut Reply) -> Result<()> {
+    if let Some(schema) = request
+        .schema
+        .as_ref()
+        .filter(|_| reply.message.tool_calls.is_empty())
+    {
+        reply.data = Some(structured(schema, &reply.message.content)?);
+    }
+    Ok(())
 }

@@ -114,6 +114,15 @@ impl Script {
         self.program.main.outline.names_input
     }
 
+    /// The models that it and its modules name by a literal.
+    pub fn named_models(&self) -> Vec<String> {
+        self.program
+            .units()
+            .iter()
+            .flat_map(|unit| unit.outline.models.clone())
+            .collect()
+    }
+
     pub fn names_attachments(&self) -> bool {
         self.program.main.outline.names_attachments
     }

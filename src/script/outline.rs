@@ -11,6 +11,8 @@ pub struct Outline {
     pub imports: Vec<(String, Position)>,
     /// The literals that are given to `prompt.render`.
     pub templates: Vec<(String, Position)>,
+    /// The literals that are given to `llm.chat` as its `model`.
+    pub models: Vec<String>,
     pub names_input: bool,
     pub names_attachments: bool,
     pub catch_variables: Vec<ImmutableString>,
@@ -62,6 +64,13 @@ impl Outline {
             Expr::Map(map, _) if map.0.len() > 1 => {
                 let keys = map.0.iter().map(|(key, _)| key.name.clone());
                 self.key_orders.push(keys.collect());
+            }
+            Expr::MethodCall(call, _) if call.name == api::unique_name("llm", "chat") => {
+                if let Some(Expr::Map(options, _)) = call.args.get(1) {
+                    let named = options.0.iter().filter(|(key, _)| key.name == "model");
+                    self.models
+                        .extend(named.filter_map(|(_, name)| Some(literal(name)?.0)));
+                }
             }
             Expr::Dot(pair, ..) if chain::variable(&pair.lhs) == Some("prompt") => {
                 if let Some((_, steps)) = chain::split(expr)

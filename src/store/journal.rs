@@ -85,6 +85,8 @@ pub struct Entry {
     pub started: i64,
     pub elapsed: i64,
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_batch_price: bool,
     #[serde(default)]
     pub identity: Option<Identity>,
 }
@@ -233,11 +235,12 @@ impl Recorder for Journal {
         let work = move |connection: &Connection| {
             let sql =
                 "INSERT INTO effects (run, key, branch, state, wrote, request, result, attempt,
-                           seen, position, started, elapsed, tokens, cost, identity, label)
-                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15)
+                           seen, position, started, elapsed, tokens, cost, identity, label, at_batch_price)
+                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
                        ON CONFLICT DO UPDATE SET state = ?4, wrote = ?5, result = ?7, attempt = ?8,
                            seen = ?8, position = ?9, started = ?10, elapsed = ?11, tokens = ?12,
-                           cost = ?13, identity = ?14, branch = ?3, request = ?6, label = ?15";
+                           cost = ?13, identity = ?14, branch = ?3, request = ?6, label = ?15,
+                           at_batch_price = ?16";
             connection.prepare_cached(sql)?.execute(params![
                 run,
                 entry.key,
@@ -254,6 +257,7 @@ impl Recorder for Journal {
                 entry.usage.cost,
                 entry.identity,
                 entry.label,
+                entry.at_batch_price,
             ])?;
             match plan
                 .zip(entry.identity)

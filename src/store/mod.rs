@@ -19,6 +19,7 @@ mod pieces;
 mod plans;
 mod prune;
 mod records;
+mod submissions;
 mod timeline;
 mod writer;
 
@@ -42,6 +43,7 @@ pub use past::{PaidCall, Past, text_bytes};
 use pieces::{pack, unpack};
 pub use plans::{PlanId, PlanLine};
 pub use prune::RETENTION;
+pub use submissions::{Answered, SubmissionId};
 pub use timeline::{Brief, Moment, Requests};
 #[cfg(feature = "temporal")]
 pub use {handover::Handover, journal::Journal};

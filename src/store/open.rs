@@ -24,6 +24,7 @@ const MIGRATIONS: &[(&str, &str)] = &[
         "ALTER TABLE runs ADD COLUMN away TEXT",
     ),
     ("identity", include_str!("format3.sql")),
+    ("deferred calls", include_str!("format4.sql")),
 ];
 
 /// A shorter log is left for the next command: a checkpoint costs more than a short run does.

@@ -1,4 +1,4 @@
-//! What earlier runs paid, for `--estimate`.
+//! What earlier runs paid, at the ordinary price, for `--estimate`.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use super::{JobId, RunId, Store, unpack};
 use crate::data::digest::Digest;
 use crate::data::effect::read_recorded;
 use crate::data::error::Result;
-use crate::data::message::{Reply, Usage};
+use crate::data::message::{BATCH_PRICE, Reply, Usage};
 
 #[derive(Default)]
 pub struct Past {
@@ -60,12 +60,12 @@ impl Store {
 
     pub async fn typical_run(&self, job: JobId) -> Result<Option<Usage>> {
         self.with(move |connection| {
-            let sql = "SELECT count(DISTINCT runs.id), total(tokens), sum(cost)
+            let sql = "SELECT count(DISTINCT runs.id), total(tokens), sum(cost / iif(at_batch_price, ?3, 1))
                        FROM runs LEFT JOIN effects ON run = runs.id AND seen = runs.attempt
-                       WHERE job = ? AND status = 'done' AND row_key IS NOT ?";
+                       WHERE job = ?1 AND status = 'done' AND row_key IS NOT ?2";
             let (runs, tokens, cost): (f64, f64, Option<f64>) =
                 connection
-                    .query_row(sql, (job, super::batches::REDUCE_KEY), |row| row.try_into())?;
+                    .query_row(sql, (job, super::batches::REDUCE_KEY, BATCH_PRICE), |row| row.try_into())?;
             Ok((runs > 0.0).then(|| Usage {
                 prompt_tokens: (tokens / runs).round() as u64,
                 cost: cost.map(|cost| cost / runs),
@@ -77,15 +77,19 @@ impl Store {
 
     pub async fn past(&self, run: Option<RunId>, typical: Option<Usage>) -> Result<Past> {
         self.with(move |connection| {
-            let sql = r#"SELECT key, request, result FROM effects JOIN runs ON runs.id = run
+            let sql = r#"SELECT key, request, result, at_batch_price FROM effects JOIN runs ON runs.id = run
                          WHERE run = ? AND seen = runs.attempt AND state = 'done'
                              AND request LIKE '{"effect":"chat"%' ORDER BY position"#;
             let mut select = connection.prepare_cached(sql)?;
             let calls = select.query_and_then([run], |row| {
+                let mut reply: Reply = read_recorded(unpack(connection, &row.get::<_, String>(2)?)?)?;
+                if row.get(3)? {
+                    reply.usage.cost = reply.usage.cost.map(|cost| cost / BATCH_PRICE);
+                }
                 Ok(PaidCall {
                     key: row.get(0)?,
                     bytes: text_bytes(&unpack(connection, &row.get::<_, String>(1)?)?),
-                    reply: read_recorded(unpack(connection, &row.get::<_, String>(2)?)?)?,
+                    reply,
                 })
             });
             let calls = calls?.collect::<Result<_>>()?;

@@ -88,6 +88,7 @@ fn prune(connection: &Connection, folder: &Path, age: Duration) -> Result<usize>
             connection.execute("DELETE FROM jobs WHERE id = ?", [job])?;
         }
         runs += delete_journals(connection, job)?;
+        connection.execute("DELETE FROM submissions WHERE job = ?", [job])?;
         connection.execute("DELETE FROM piece_uses WHERE job = ?", [job])?;
     }
     connection.execute(

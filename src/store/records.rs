@@ -13,10 +13,11 @@ use crate::data::digest::Digest;
 use crate::data::effect::{Identity, Json, Record, State};
 use crate::data::error::{Error, Result};
 
-/// The last column is the request of a failure with no identity.
+/// The last column but one is the request of a failure with no identity.
 const RECORDS: &str = "
     SELECT key, branch, state, iif(wrote, request, NULL), result, identity,
-        iif(identity IS NULL AND NOT wrote AND state IN ('failed', 'handled'), request, NULL)
+        iif(identity IS NULL AND NOT wrote AND state IN ('failed', 'handled'), request, NULL),
+        submission IS NOT NULL
     FROM effects";
 
 const IS_READ: u8 = 1;
@@ -125,7 +126,13 @@ pub(super) fn history(connection: &Connection, run: RunId) -> Result<HashMap<Dig
             }
         }
     }
-    if let Some(error) = error.and_then(|error| serde_json::from_str(&error).ok()) {
+    if let Some(error) = error.and_then(|error| serde_json::from_str::<Error>(&error).ok()) {
+        // It only paused, so what failed in one branch is not paid for again in each round.
+        for record in records.values_mut().filter(|_| error.is_deferred_call()) {
+            if record.state == State::Failed && record.write.is_none() {
+                record.state = State::Handled;
+            }
+        }
         for key in named_writes(&error, &records) {
             records.entry(key).or_insert_with(Record::unsent).named = true;
         }
@@ -138,7 +145,10 @@ fn record(connection: &Connection, row: &Row) -> Result<Record> {
         let packed: Option<String> = row.get(column)?;
         packed.map(|packed| unpack(connection, &packed)).transpose()
     };
-    let result = unpacked(4)?.unwrap_or_default();
+    let mut result = unpacked(4)?.unwrap_or_default();
+    if row.get(7)? {
+        result["is_submitted"] = true.into();
+    }
     let write = match unpacked(3)? {
         None if is_no_proof(&result) => unpacked(6)?.filter(|it| it["effect"] == "call_tool"),
         write => write,

@@ -132,6 +132,8 @@ fn gist(moment: &Moment) -> String {
     let effect = moment.request["effect"].as_str().unwrap_or_default();
     match (moment.state, result) {
         (State::Sent, _) => "IN DOUBT: sent, with no result".into(),
+        (State::Deferred, _) if result["answer"].is_null() => "waits for the Batch API".into(),
+        (State::Deferred, _) => "answered by the Batch API, and not read yet".into(),
         (State::Planned, _) => "waits in a plan".into(),
         (State::Suspended | State::Failed | State::Handled | State::Refused, _) => {
             format!("error: {}", plain(&result["message"]))

@@ -9,7 +9,7 @@ use tokio::time::Instant;
 
 /// The longest single step.
 pub const STEP: Duration = Duration::from_secs(1);
-const LATE: Duration = Duration::from_millis(250);
+pub const LATE: Duration = Duration::from_millis(250);
 
 /// Sleeps for one step, or for `left` if that is less. Gives how much of that time counts.
 pub async fn step(left: Duration) -> Duration {

@@ -176,6 +176,10 @@ fn write_json(value: &Value) -> Result<()> {
 }
 
 impl Ui for Terminal {
+    fn streams(&self) -> bool {
+        !self.settings.quiet && (!self.settings.many_runs || self.settings.verbose)
+    }
+
     fn show(&self, event: Event<'_>) {
         let Settings {
             quiet,

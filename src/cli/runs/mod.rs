@@ -99,7 +99,7 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
     Ok(0)
 }
 
-async fn batch_of(id: &str, flag: &str, store: &Store) -> Result<JobId> {
+pub async fn batch_of(id: &str, flag: &str, store: &Store) -> Result<JobId> {
     let found = find(id, store).await?;
     match found {
         Stopped::Batch(job) if store.batch(job).await?.is_some_and(|it| it.id == found) => Ok(job),

@@ -1,5 +1,7 @@
 //! Model calls: their defaults, and asking again for an answer that fits the schema.
 
+use std::sync::Arc;
+
 use super::resources;
 use crate::data::effect::Effect;
 use crate::data::error::{Kind, Result};
@@ -7,10 +9,10 @@ use crate::data::message::{Message, Reply, Role, Usage};
 use crate::data::request::{ChatRequest, Dialect};
 use crate::data::ui::{Event, Ui};
 use crate::host::branch::Branch;
-use crate::host::operation::Operation;
+use crate::host::operation::{Deferrable, Operation};
 use crate::host::perform::perform_call;
 use crate::host::send::Try;
-use crate::llm::{self, Model};
+use crate::llm::{Model, fill_data};
 
 const SCHEMA_TRIES: u32 = 3;
 
@@ -86,7 +88,7 @@ async fn answer(branch: &Branch, mut request: ChatRequest) -> Result<Reply> {
 /// resumed run asks again and does not replay its way to the same error.
 async fn reply(
     branch: &Branch,
-    model: &Model,
+    model: &Arc<Model>,
     request: &ChatRequest,
     last_try: bool,
 ) -> Result<Reply> {
@@ -116,7 +118,14 @@ async fn reply(
         }
         Ok(reply)
     };
-    let operation = Operation::paid(effect, model);
+    let operation = Operation {
+        deferrable: Some(Deferrable {
+            model,
+            request,
+            last_try,
+        }),
+        ..Operation::paid(effect, model)
+    };
     let performed = perform_call(branch, operation, send, |reply: &Reply| reply.usage).await;
     ui.show(Event::ModelFinished {
         result: performed.result.as_ref(),
@@ -126,15 +135,4 @@ async fn reply(
         branch.attempt.note_short_reply(shortfall);
     }
     performed.result
-}
-
-fn fill_data(request: &ChatRequest, reply: &mut Reply) -> Result<()> {
-    if let Some(schema) = request
-        .schema
-        .as_ref()
-        .filter(|_| reply.message.tool_calls.is_empty())
-    {
-        reply.data = Some(llm::structured(schema, &reply.message.content)?);
-    }
-    Ok(())
 }

@@ -211,7 +211,10 @@ impl History {
     fn find_reply(&self, request: &Request) -> Option<Option<Digest>> {
         let mut replies = self
             .with_content(request.identity.content, "")
-            .filter(|(.., key)| self.unclaimed(*key).is_some_and(|r| r.state == State::Done))
+            .filter(|(.., key)| {
+                self.unclaimed(*key)
+                    .is_some_and(|r| matches!(r.state, State::Done | State::Deferred))
+            })
             .peekable();
         if replies.peek().is_none() {
             return Some(None);

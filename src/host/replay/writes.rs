@@ -92,7 +92,7 @@ impl Writes {
                 self.hold(key, Standing::InDoubt, request())
             }
             State::Failed => self.hold(key, Standing::Failed, request()),
-            State::Done | State::Handled | State::Refused => self.settle(key),
+            State::Done | State::Handled | State::Refused | State::Deferred => self.settle(key),
         }
     }
 

@@ -4,6 +4,7 @@ use std::cell::{Cell, Ref, RefCell};
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -18,7 +19,7 @@ use super::{Common, Options, Setting};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Attachment;
-use crate::host::{Host, Planning, Steering, Trial};
+use crate::host::{Host, Outbox, Planning, Steering, Trial};
 use crate::run::{Job, JobKind, Outcome, Start, origin};
 use crate::store::batches::{Earlier, Place};
 use crate::store::{Origin, RunId};
@@ -43,6 +44,22 @@ pub struct Attempt {
     files_at_start: Vec<PathBuf>,
     /// Runs the rows in place of this process.
     remote: Option<Remote>,
+    pub outbox: Option<Arc<Outbox>>,
+    pub pass: Cell<Pass>,
+    /// How many rows have failed or halted.
+    pub errors: Cell<u64>,
+}
+
+/// Which time the rows are gone through. Only under `--deferred` is there more than one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pass {
+    First,
+    /// It runs the rows that waited for the provider.
+    Later,
+    /// It runs none.
+    Output {
+        has_seen_every_row: bool,
+    },
 }
 
 /// A row, as its run needs it.
@@ -132,6 +149,9 @@ impl Attempt {
             files_seen: Cell::new(files_at_start.len()),
             files_at_start,
             remote: None,
+            outbox: None,
+            pass: Cell::new(Pass::First),
+            errors: Cell::new(0),
         }
     }
 
@@ -144,7 +164,29 @@ impl Attempt {
     }
 
     pub fn has_past(&self) -> bool {
-        !self.batch().is_new && !self.setting.fresh
+        !self.batch().is_new && !self.setting.fresh || self.pass.get() != Pass::First
+    }
+
+    /// `--fresh` with `--rows`.
+    pub fn forgets_rows(&self) -> bool {
+        self.setting.fresh_rows && self.pass.get() == Pass::First
+    }
+
+    /// Whether a row that has no value runs in this pass, if `resume` has not named it.
+    pub fn may_run(&self, run: Option<RunId>, error: Option<&Error>) -> bool {
+        let is_open = !self.setting.runs_only_named_rows();
+        let was_named = || {
+            self.setting
+                .resume
+                .as_ref()
+                .zip(run)
+                .is_some_and(|(resume, run)| resume.rows.contains_key(&run))
+        };
+        match self.pass.get() {
+            Pass::First => is_open,
+            Pass::Later => error.is_some_and(Error::is_deferred_call) && (is_open || was_named()),
+            Pass::Output { .. } => false,
+        }
     }
 
     /// Call in place of [`Self::begin`], so that a batch which never ran leaves nothing behind.
@@ -232,7 +274,16 @@ impl Attempt {
             true => Row::key,
             false => Row::key_with_former,
         };
-        let version = (!self.setting.runs_only_named_rows()).then_some(self.version);
+        // What the first pass has run is not out of date in a later one, whatever has changed since.
+        let may_be_stale = matches!(
+            self.pass.get(),
+            Pass::First
+                | Pass::Output {
+                    has_seen_every_row: false
+                }
+        );
+        let version =
+            (may_be_stale && !self.setting.runs_only_named_rows()).then_some(self.version);
         let keys = rows
             .iter()
             .map(|row| (key(row), version.filter(|_| taken.takes(row.number))));
@@ -244,7 +295,7 @@ impl Attempt {
 
     /// Whether `resume` has named the run, and it has not started yet.
     pub fn is_named(&self, run: RunId) -> bool {
-        self.decisions.borrow().contains_key(&run)
+        self.pass.get() == Pass::First && self.decisions.borrow().contains_key(&run)
     }
 
     /// The start of a row's run, with what the user has decided about it.
@@ -253,7 +304,7 @@ impl Attempt {
         let decision = again.and_then(|run| self.decisions.borrow_mut().remove(&run));
         let decision = decision.unwrap_or_default();
         let store = &self.host().store;
-        if let Some(run) = again.filter(|_| decision.fresh || self.setting.fresh_rows) {
+        if let Some(run) = again.filter(|_| decision.fresh || self.forgets_rows()) {
             store.forget_effects(run).await?;
         }
         let trial = match &self.setting.variant {
@@ -274,6 +325,7 @@ impl Attempt {
                 answer: decision.answer,
                 is_row: true,
                 trial,
+                outbox: self.outbox.clone(),
                 cancel,
                 ..Steering::default()
             },

@@ -69,6 +69,8 @@ pub struct Feed {
     pub layout: Layout,
     rows: mpsc::Receiver<Result<Row>>,
     peeked: Vec<Row>,
+    requirements: Arc<Requirements>,
+    limit: Option<u64>,
 }
 
 impl Feed {
@@ -79,7 +81,11 @@ impl Feed {
         limit: Option<u64>,
         keyed: bool,
     ) -> Result<Self> {
-        let (source, requirements) = (source.clone(), Arc::clone(requirements));
+        let (source, kept, requirements) = (
+            source.clone(),
+            Arc::clone(requirements),
+            Arc::clone(requirements),
+        );
         let (opened, layout) = oneshot::channel();
         let (sender, rows) = mpsc::channel(2 * CHUNK);
         std::thread::spawn(move || {
@@ -111,7 +117,14 @@ impl Feed {
             layout,
             rows,
             peeked: Vec::new(),
+            requirements: kept,
+            limit,
         })
+    }
+
+    /// The same rows from their start, for a source that is no stream.
+    pub async fn again(&self, source: &Source) -> Result<Self> {
+        Self::start(source, &self.requirements, self.limit, true).await
     }
 
     /// The rows that are ready: at least one, or none at the end.

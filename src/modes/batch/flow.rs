@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use super::attempt::{Attempt, RowStart};
+use super::attempt::{Attempt, Pass, RowStart};
 use super::feed::{Feed, Row};
 use super::output::{Record, warning};
 use super::repeats::{Repeats, ask_to_send};
@@ -29,8 +29,6 @@ pub struct Flow {
     jobs: u32,
     taken: Common,
     wants_details: bool,
-    /// Failures and halts in this attempt.
-    errors: Cell<u64>,
     lists_every_row: bool,
     warned_of_totals: Cell<bool>,
     tally: RefCell<Tally>,
@@ -53,7 +51,6 @@ impl Flow {
             jobs: options.jobs(),
             taken: options.common.clone(),
             wants_details: options.writing.details,
-            errors: Cell::new(0),
             lists_every_row,
             warned_of_totals: Cell::new(false),
             tally: RefCell::default(),
@@ -133,6 +130,7 @@ impl Flow {
 
     fn warn_of_totals(&self, chunk: &[Row]) {
         if !self.warned_of_totals.get()
+            && self.attempt.pass.get() == Pass::First
             && let Some(row) = chunk.iter().find(|row| is_totals(&row.content))
         {
             self.warned_of_totals.set(true);
@@ -183,9 +181,8 @@ impl Flow {
             Ok(input) => input,
             Err(error) => return self.fail(row, error, true).await,
         };
-        let may_run = !self.attempt.setting.runs_only_named_rows();
         let had_halted = match earlier {
-            _ if is_named || self.attempt.setting.fresh_rows => false,
+            _ if is_named || self.attempt.forgets_rows() => false,
             Earlier::Done {
                 value,
                 is_final,
@@ -198,10 +195,12 @@ impl Flow {
             }
             Earlier::SecretGone(_, error) => return self.lose(row, error).await,
             Earlier::Pruned => return self.lose(row, pruned()).await,
-            Earlier::Tried { error, .. } if may_run => {
-                error.is_some_and(|error| error.kind == Kind::Halted)
+            Earlier::Tried { ref error, .. } if self.attempt.may_run(again, error.as_ref()) => {
+                error
+                    .as_ref()
+                    .is_some_and(|error| error.kind == Kind::Halted && !error.is_deferred_call())
             }
-            Earlier::Never if may_run => false,
+            Earlier::Never if self.attempt.may_run(None, None) => false,
             Earlier::Tried {
                 error: Some(error), ..
             } if error.kind != Kind::Interrupted => {
@@ -287,7 +286,7 @@ impl Flow {
                 // Or rows that wait for the user would keep every later attempt from the others.
                 let still_waits = had_halted && error.kind == Kind::Halted && outcome.live == 0;
                 let is_expected =
-                    error.is_planned_write() || self.attempt.host().settings.estimates;
+                    error.lets_others_go_on() || self.attempt.host().settings.estimates;
                 self.fail(row, error, !still_waits && !is_expected).await
             }
         };
@@ -347,8 +346,8 @@ impl Flow {
     /// `is_new`: it went wrong in this attempt, and so may stop the batch.
     async fn fail(&self, row: Pending, error: Error, is_new: bool) -> bool {
         if is_new {
-            self.errors.update(|errors| errors + 1);
-            let too_many = || too_many_errors(self.errors.get(), self.taken.max_errors);
+            self.attempt.errors.update(|errors| errors + 1);
+            let too_many = || too_many_errors(self.attempt.errors.get(), self.taken.max_errors);
             if let Some(reason) = affects_every_row(&error).or_else(too_many) {
                 self.stop(reason);
             }

@@ -3,10 +3,12 @@
 //! `preflight` finds the stored batch (`identity`) and says what would be repeated (`repeats`) or
 //! reused (`configuration`). Then a thread reads rows and makes inputs of them (`feed`, `shape`). The
 //! runtime runs them (`flow`), or takes their values from an earlier attempt (`attempt`). Another
-//! thread puts the results back in order and writes them (`output`).
+//! thread puts the results back in order and writes them (`output`). Under `--deferred`, the rows are
+//! gone through several times (`deferred`).
 
 mod attempt;
 mod configuration;
+mod deferred;
 mod export;
 mod feed;
 mod flow;
@@ -25,9 +27,11 @@ mod shape;
 mod tally;
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use attempt::{Attempt, Link, RowStart};
 pub use configuration::Configuration;
+use deferred::Rounds;
 pub use export::{GUESSED_NUMBERS, export};
 use flow::Flow;
 #[cfg(feature = "temporal")]
@@ -46,11 +50,10 @@ use tally::Tally;
 
 use crate::data::effect::json_of;
 use crate::data::error::{Error, Kind, Result};
-use crate::data::ui::{Event, Ui};
+use crate::host::Outbox;
 use crate::store::JobId;
 use crate::store::batches::{Place, REDUCE_KEY};
 use crate::system::signal::{self, CtrlC};
-use crate::terminal::Terminal;
 
 /// What has come of one start of a batch.
 struct Ended {
@@ -61,6 +64,7 @@ struct Ended {
     stopped: Option<Error>,
     /// Every row of the input is done.
     is_whole: bool,
+    rounds: Rounds,
 }
 
 /// What an eval gets of one of its batches.
@@ -73,6 +77,13 @@ pub struct Collected {
 
 /// Runs the batch, and gives the exit code.
 pub async fn run(options: Options, setting: Setting) -> Result<u8> {
+    if let Some(resume) = setting.resume.as_ref().filter(|resume| resume.cancels) {
+        return deferred::cancel(resume.batch, &options, &setting).await;
+    }
+    let outbox = match options.deferred && !setting.host.settings.estimates {
+        true => Some(deferred::check(&setting).await?),
+        false => None,
+    };
     let link = match &options.temporal {
         Some(address) => Some(remote::connect(address, &options, &setting).await?),
         None => None,
@@ -83,6 +94,9 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         &setting.resume,
     ) {
         (Err(error), Some(resume)) if piped && matches!(error.kind, Kind::Usage | Kind::Input) => {
+            if options.deferred {
+                return Err(preflight::rows_were_piped());
+            }
             return resume_without_input(resume, link, &options, &setting).await;
         }
         (ready, _) => ready?,
@@ -93,9 +107,15 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         records,
         stopped,
         is_whole,
-    } = run_rows(ready, link, &options, &setting).await?;
+        rounds,
+    } = run_rows(ready, link, outbox, &options, &setting).await?;
     if let Some(estimate) = &setting.host.estimate {
-        estimate.lock().rows = tally.rows();
+        let mut estimate = estimate.lock();
+        estimate.rows = tally.rows();
+        estimate.may_defer = setting
+            .host
+            .default_model()
+            .is_ok_and(|model| model.may_have_batch_api());
         return stopped.map_or(Ok(0), Err);
     }
     let reduced = match &setting.reduce {
@@ -115,10 +135,13 @@ pub async fn run(options: Options, setting: Setting) -> Result<u8> {
         &attempt.batch().label(),
         piped,
     );
+    let code = match (tally.exit_code(stopped.as_ref()), rounds.report()) {
+        (0, code) | (3, code @ 1..) | (code, _) => code,
+    };
     check_rows_exist(&options.common, &tally, &setting)?;
     match reduced {
         Err(halt) if halt.is_planned_write() && setting.host.settings.plan.is_some() => Ok(3),
-        reduced => reduced.map(|()| tally.exit_code(stopped.as_ref())),
+        reduced => reduced.map(|()| code),
     }
 }
 
@@ -136,7 +159,7 @@ pub async fn collect(common: Common, setting: Setting) -> Result<Collected> {
         records,
         stopped,
         ..
-    } = run_rows(ready, None, &options, &setting).await?;
+    } = run_rows(ready, None, None, &options, &setting).await?;
     attempt.end(false).await?;
     tally.report_problems(
         &attempt.setting,
@@ -163,6 +186,7 @@ pub async fn collect(common: Common, setting: Setting) -> Result<Collected> {
 async fn run_rows(
     ready: Ready,
     link: Option<Link>,
+    outbox: Option<Arc<Outbox>>,
     options: &Options,
     setting: &Setting,
 ) -> Result<Ended> {
@@ -191,6 +215,7 @@ async fn run_rows(
     };
     let key_column = repeats.as_ref().and_then(|repeats| repeats.key_column());
     attempt.begin(link, options, key_column).await?;
+    attempt.outbox = outbox;
     let attempt = Rc::new(attempt);
     // Only now that this batch is held, so that it is not the one to go.
     setting.host.store.prune_if_due();
@@ -198,8 +223,10 @@ async fn run_rows(
         setting.host.set_pace(interval);
     }
 
+    let rounds = Box::pin(Rounds::run(&attempt, options, &source, &feed)).await?;
+
     // A file is replaced whole, so after an early stop it must still get the rows done earlier.
-    let lists_every_row = target.is_replaced() && !source.is_stream();
+    let lists_every_row = target.is_replaced() && !source.is_stream() || attempt.outbox.is_some();
     let flow = Rc::new(Flow::new(
         attempt.clone(),
         options,
@@ -212,12 +239,13 @@ async fn run_rows(
         flowed = flow.run(feed, unchecked) => flowed,
         never = progress.follow(&flow) => never,
         never = attempt.follow() => never,
-        never = obey_ctrl_c(&flow, &setting.terminal) => never,
+        never = obey_ctrl_c(setting, |reason| flow.stop(reason), || flow.cancel()) => never,
     };
     drop(progress);
     attempt.close().await;
     let stopped = flow.stop_reason();
-    let (tally, records) = flow.close();
+    let (mut tally, records) = flow.close();
+    rounds.correct(&mut tally);
 
     // A failed output is the cause of whatever else went wrong.
     let draft = output.finish().await?;
@@ -244,6 +272,7 @@ async fn run_rows(
         tally,
         records,
         stopped,
+        rounds,
     })
 }
 
@@ -333,16 +362,14 @@ async fn resume_without_input(
     Ok(code)
 }
 
-async fn obey_ctrl_c(flow: &Flow, terminal: &Terminal) -> ! {
+async fn obey_ctrl_c(setting: &Setting, stop: impl FnOnce(Error), cancel: impl FnOnce()) -> ! {
     let ctrl_c = CtrlC::claim();
     ctrl_c.pressed().await;
     let reason = format!("interrupted by {}", signal::name());
-    flow.stop(Error::new(Kind::Interrupted, reason));
-    terminal.show(Event::Warning(
-        "letting the calls in flight finish; press Ctrl-C again to stop now",
-    ));
+    stop(Error::new(Kind::Interrupted, reason));
+    setting.warn("letting the calls in flight finish; press Ctrl-C again to stop now");
     ctrl_c.pressed().await;
-    flow.cancel();
+    cancel();
     // A third press ends the command, even while the output is being written.
     drop(ctrl_c);
     loop {

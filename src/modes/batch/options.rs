@@ -58,6 +58,9 @@ pub struct Options {
     pub reduce: Option<PathBuf>,
     #[command(flatten)]
     pub writing: Writing,
+    /// Send the model calls through the provider's Batch API: half the price, and up to a day for each round
+    #[arg(long, conflicts_with_all = ["temporal", "no_journal"])]
+    pub deferred: bool,
     /// Have the rows run by `mcp-run worker`, through this Temporal server
     #[arg(long, value_name = "ADDRESS")]
     pub temporal: Option<String>,

@@ -148,7 +148,8 @@ async fn snapshot(source: Source, options: &Options, setting: &Setting) -> Resul
     if is_typed {
         setting.notice("reading the rows from stdin; Ctrl-D ends them");
     }
-    if source.is_stream() && options.key.is_none() && setting.resume.is_none() {
+    if source.is_stream() && options.key.is_none() && !options.deferred && setting.resume.is_none()
+    {
         return Ok(source);
     }
     copy(source, options.output.clone()).await

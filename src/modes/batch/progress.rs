@@ -114,7 +114,7 @@ impl<'a> Progress<'a> {
             None => rows(seen),
         }];
         // Reused rows take no time, and would inflate the rate.
-        let worked = tally.ran + tally.failed + tally.halted + tally.planned;
+        let worked = tally.ran + tally.failed + tally.halted + tally.planned + tally.deferred;
         if worked > 0 {
             let rate = worked as f64 / tally.started.elapsed().as_secs_f64();
             parts.push(match rate {
@@ -130,6 +130,9 @@ impl<'a> Progress<'a> {
         parts.push(format!("{} failed", HumanCount(tally.failed)));
         if tally.halted > 0 {
             parts.push(format!("{} halted", HumanCount(tally.halted)));
+        }
+        if tally.deferred > 0 {
+            parts.push(format!("{} deferred", HumanCount(tally.deferred)));
         }
         let spent = self.setting.host.spent();
         if spent.total_tokens() > 0 {

@@ -39,7 +39,7 @@ pub async fn run(attempt: &Attempt, script: &Script, records: Vec<Value>) -> Res
         again: earlier.and_then(|earlier| earlier.run()),
     };
     let mut start = attempt.start(row, cancel.clone()).await?;
-    start.steering.is_row = false;
+    (start.steering.is_row, start.steering.outbox) = (false, None);
     let ctrl_c = CtrlC::claim();
     let mut run = std::pin::pin!(attempt.job.run(script, start));
     let outcome = tokio::select! {

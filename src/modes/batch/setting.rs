@@ -54,6 +54,8 @@ pub struct Resume {
     pub only_these: bool,
     /// It gives `--set`, a model or servers, which then hold for this command alone.
     pub changes_setup: bool,
+    /// It runs no row, and cancels what the batch has with a provider.
+    pub cancels: bool,
 }
 
 /// What the user has said of one row, and of no other.

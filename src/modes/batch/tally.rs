@@ -32,6 +32,8 @@ pub struct Tally {
     pub halted: u64,
     /// Rows whose writes wait in a plan.
     pub planned: u64,
+    /// Rows that wait for a Batch API.
+    pub deferred: u64,
     /// Rows that a stop kept from starting or finishing.
     pub left: u64,
     /// Rows that are done, and whose results the journal cannot give back.
@@ -64,6 +66,7 @@ impl Default for Tally {
             failed: 0,
             halted: 0,
             planned: 0,
+            deferred: 0,
             left: 0,
             lost: 0,
             first_lost: None,
@@ -84,7 +87,14 @@ impl Default for Tally {
 
 impl Tally {
     pub fn rows(&self) -> u64 {
-        self.ran + self.reused + self.failed + self.halted + self.planned + self.left + self.lost
+        self.ran
+            + self.reused
+            + self.failed
+            + self.halted
+            + self.planned
+            + self.deferred
+            + self.left
+            + self.lost
     }
 
     /// Whether another attempt would have nothing to run.
@@ -93,7 +103,7 @@ impl Tally {
     }
 
     pub fn unfinished(&self) -> bool {
-        self.left > 0 || self.cut_short
+        self.left + self.deferred > 0 || self.cut_short
     }
 
     pub fn add_lost(&mut self, row: u64, error: Error) {
@@ -115,6 +125,9 @@ impl Tally {
     pub fn add_error(&mut self, row: u64, run: Option<RunId>, error: Error) {
         if error.is_planned_write() {
             self.planned += 1;
+            return;
+        } else if error.is_deferred_call() {
+            self.deferred += 1;
             return;
         } else if error.kind == Kind::Halted {
             self.halted += 1;
@@ -299,6 +312,7 @@ impl Tally {
             (self.failed, "failed"),
             (self.halted, "halted"),
             (self.planned, "with writes that wait"),
+            (self.deferred, "waiting for the Batch API"),
             (self.left, "not run"),
             (self.lost, "no longer in the journal"),
         ] {

@@ -64,7 +64,14 @@ fn parallel(call: &mut Call) -> Outcome {
     let mut outcomes = task.wait(all)?;
 
     let must_stop = |outcome: &Outcome| matches!(outcome, Err(Failure::Ours(e)) if e.stops_run());
-    if let Some(index) = outcomes.iter().position(must_stop) {
+    // A row comes back by itself for a deferred call, whatever else it waits for.
+    let is_deferred =
+        |outcome: &Outcome| matches!(outcome, Err(Failure::Ours(e)) if e.is_deferred_call());
+    let is_grave = |outcome: &Outcome| matches!(outcome, Err(Failure::Ours(e)) if e.stops_run() && !e.lets_others_go_on());
+    if let Some(index) = [is_grave, is_deferred, must_stop]
+        .iter()
+        .find_map(|is| outcomes.iter().position(is))
+    {
         return outcomes.swap_remove(index);
     }
     let results: Result<Array, _> = outcomes.into_iter().collect();
@@ -113,7 +120,7 @@ async fn run_all(
             return outcomes;
         };
         failed |= match &outcome {
-            Err(Failure::Ours(halt)) if halt.is_planned_write() => false,
+            Err(Failure::Ours(halt)) if halt.lets_others_go_on() => false,
             outcome => outcome.is_err(),
         };
         outcomes[index] = outcome;

@@ -1,5 +1,6 @@
 //! `mcp-run batch`
 
+mod deferred;
 mod flow;
 mod folders;
 mod halts;
@@ -8,6 +9,7 @@ mod input;
 mod kills;
 mod manual;
 mod output;
+mod pacing;
 mod pruning;
 mod random_use;
 mod reduce;

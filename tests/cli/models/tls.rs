@@ -1,7 +1,10 @@
 //! The client as hosted models meet it: over TLS, with a private CA, and through a proxy.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::service::TowerToHyperService;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustls::ServerConfig;
 use rustls::pki_types::PrivateKeyDer;
@@ -22,6 +25,16 @@ struct Front {
 
 impl Front {
     fn of(model: &MockModel) -> Self {
+        let behind = model.address();
+        Self::new(&[], move |client, acceptor| {
+            relay(client, acceptor, behind.clone())
+        })
+    }
+
+    fn new<F: Future<Output: Send> + Send + 'static>(
+        protocols: &[&str],
+        serve: impl Fn(TcpStream, TlsAcceptor) -> F + Send + 'static,
+    ) -> Self {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority
@@ -40,16 +53,21 @@ impl Front {
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth();
-        let config = config.with_single_cert(vec![certificate.der().clone()], key);
-        let acceptor = TlsAcceptor::from(Arc::new(config.unwrap()));
+        let mut config = config
+            .with_single_cert(vec![certificate.der().clone()], key)
+            .unwrap();
+        config.alpn_protocols = protocols
+            .iter()
+            .map(|name| name.as_bytes().into())
+            .collect();
+        let acceptor = TlsAcceptor::from(Arc::new(config));
 
-        let behind = model.url().replace("http://", "").replace("/v1", "");
         let runtime = Runtime::new().unwrap();
         let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let port = listener.local_addr().unwrap().port();
         runtime.spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                tokio::spawn(relay(client, acceptor.clone(), behind.clone()));
+                tokio::spawn(serve(client, acceptor.clone()));
             }
         });
         Self {
@@ -115,4 +133,41 @@ fn a_proxy_carries_the_connection() {
         .file("ca.pem", &front.authority);
     project.run(&["main.rhai"]).prints("aa\n");
     assert_eq!(model.received()[0].headers["host"], "model.invalid");
+}
+
+#[test]
+fn more_requests_than_a_connection_has_streams_are_all_in_flight() {
+    let (all_have_come, connections) = (
+        Arc::new(tokio::sync::Barrier::new(250)),
+        Arc::new(AtomicUsize::new(0)),
+    );
+    let answer = move |body: String| async move {
+        if !body.contains("first") {
+            all_have_come.wait().await;
+        }
+        r#"{"choices":[{"message":{"content":"ok"},"finish_reason":"stop"}]}"#
+    };
+    let (service, counted) = (
+        TowerToHyperService::new(axum::Router::new().fallback(answer)),
+        Arc::clone(&connections),
+    );
+    let front = Front::new(&["h2"], move |client, acceptor| {
+        let service = service.clone();
+        counted.fetch_add(1, Ordering::SeqCst);
+        async move {
+            let client = TokioIo::new(acceptor.accept(client).await.unwrap());
+            let mut server = hyper::server::conn::http2::Builder::new(TokioExecutor::new());
+            server
+                .max_concurrent_streams(100)
+                .serve_connection(client, service)
+                .await
+        }
+    });
+    Project::script(r#"llm.chat("first"); parallel(0..250, |n| llm.chat(`${n}`).content, #{ limit: 250 }).len()"#)
+        .env("BASE_URL", format!("https://127.0.0.1:{}/v1", front.port))
+        .env("SSL_CERT_FILE", "ca.pem")
+        .file("ca.pem", &front.authority)
+        .run(&["main.rhai"])
+        .prints("250\n");
+    assert_eq!(connections.load(Ordering::SeqCst), 3);
 }

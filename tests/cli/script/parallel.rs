@@ -82,3 +82,41 @@ fn ten_thousand_branches_wait_at_once() {
         "parallel(0..10000, |n| { sleep(0.2); n }, #{ limit: 10000 }).reduce(|a, n| a + n, 0)";
     assert_eq!(value_of(script), json!(49_995_000));
 }
+
+#[test]
+fn a_change_in_one_branch_never_reaches_a_later_one() {
+    for (before, change) in [
+        ("", "docs[0].n = 5"),
+        ("", "docs[0].n += 1"),
+        ("", "docs = [#{ n: 5 }]"),
+        ("", "docs.insert(0, #{ n: 5 })"),
+        ("", "docs[0].clear()"),
+        ("", "docs.for_each(|| this.n = 5)"),
+        ("", "docs.map(|| this.n = 5)"),
+        ("", "[1].map(|x| docs[0].n = 5)"),
+        ("", "loop { break docs.clear(); }"),
+        ("", "switch i { _ => docs.clear() }"),
+        ("fn len() { this[0].n = 5; }", "docs.len()"),
+        ("fn spoil() { docs[0].n = 5; }", "spoil!()"),
+        ("let spoil = || docs[0].n = 5;", "spoil.call()"),
+        (
+            "let all = [|| docs[0].n = 5];",
+            "let spoil = all[0]; spoil.call()",
+        ),
+    ] {
+        let script = format!(
+            "let docs = [#{{ n: 1 }}]; {before}
+             let seen = parallel(0..3, |i| {{ let n = docs[0].n; {change}; n }}, #{{ limit: 1 }});
+             seen + [docs[0].n]"
+        );
+        let value = Project::script(&script).run(&["main.rhai"]).json();
+        assert_eq!(value, json!([1, 1, 1, 1]), "{change}");
+    }
+}
+
+#[test]
+fn branches_that_only_read_a_list_can_each_wait_inside_it() {
+    let script =
+        "let docs = [1, 2]; parallel(0..20, |i| docs.map(|n| { sleep(0.001); n + i }).sum())[19]";
+    Project::script(script).run(&["main.rhai"]).prints("41\n");
+}

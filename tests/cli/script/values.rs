@@ -130,3 +130,24 @@ fn a_schema_reaches_the_model_in_the_order_written() {
     let sent = model.requests()[0]["response_format"].to_string();
     assert!(sent.find("why") < sent.find("answer\":{"), "{sent}");
 }
+
+#[test]
+fn a_results_data_is_there_however_the_script_comes_to_it() {
+    for script in [
+        "CALL.data.n",
+        "let r = CALL; r.text; r.data.n",
+        r#"let r = CALL; r.text; r["da" + "ta"].n"#,
+        "let r = CALL; r.text; let s = r; s.data.n",
+        "let r = CALL; r.text; [1].map(|x| r.data.n)[0]",
+        "let r = CALL; r.text; parse_json(to_json(r)).data.n",
+        "let r = CALL; r.text; r.values()[1].n",
+        "fn n(r) { r.data.n } let result = CALL; result.text; n(result)",
+        "fn n() { r.data.n } let r = CALL; r.text; n!()",
+        "let r = CALL; r.text; loop { break r.data.n; }",
+        "let r = CALL; r.text; r?.data.n",
+    ] {
+        let script = script.replace("CALL", r#"mcp.call("read", #{ n: 7 })"#);
+        let project = crate::batch::with_ledger(Project::script(&script));
+        assert_eq!(project.run(&["main.rhai"]).stdout, "7\n", "{script}");
+    }
+}

@@ -100,7 +100,7 @@ impl RowError {
             message: crate::data::secret::redact(&error.message).into_owned(),
             line,
             is_passing: error.transient || matches!(error.kind, Kind::Connection | Kind::RateLimit),
-            run: run.filter(|_| error.kind == Kind::Halted && !error.is_planned_write()),
+            run: run.filter(|_| error.kind == Kind::Halted && !error.lets_others_go_on()),
         }
     }
 
