@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt};
 use rmcp::model::CallToolRequestParams;
 use rmcp::{Peer, RoleClient, ServiceExt};
+use rustls_platform_verifier::ConfigVerifierExt;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
@@ -66,14 +67,15 @@ struct Function {
 }
 
 struct Agent {
-    http: reqwest::Client,
+    /// A connection each, since the mock allows 100 streams on one.
+    clients: Vec<reqwest::Client>,
     url: url::Url,
     server: Peer<RoleClient>,
     tools: Box<RawValue>,
 }
 
 impl Agent {
-    async fn answer(&self, system: &str, question: &str) -> Result<String> {
+    async fn answer(&self, number: usize, system: &str, question: &str) -> Result<String> {
         let mut messages = vec![
             json!({ "role": "system", "content": system }),
             json!({ "role": "user", "content": question }),
@@ -82,7 +84,9 @@ impl Agent {
             let Delta {
                 content,
                 tool_calls,
-            } = self.reply(&messages).await?;
+            } = self
+                .reply(&self.clients[number % self.clients.len()], &messages)
+                .await?;
             if tool_calls.is_empty() {
                 return Ok(content);
             }
@@ -100,19 +104,14 @@ impl Agent {
         }
     }
 
-    async fn reply(&self, messages: &[Value]) -> Result<Delta> {
+    async fn reply(&self, client: &reqwest::Client, messages: &[Value]) -> Result<Delta> {
         let request = Request {
             model: "mock",
             messages,
             tools: &self.tools,
             stream: true,
         };
-        let response = self
-            .http
-            .post(self.url.clone())
-            .json(&request)
-            .send()
-            .await?;
+        let response = client.post(self.url.clone()).json(&request).send().await?;
         let mut events = SseStream::from_bytes_stream(response.error_for_status()?.bytes_stream());
         let mut reply = Delta::default();
         while let Some(event) = events.try_next().await? {
@@ -154,14 +153,25 @@ async fn main() -> Result<()> {
             json!({ "type": "function", "function": function })
         })
         .collect();
+    let mut tls = rustls::ClientConfig::with_platform_verifier()?;
+    tls.alpn_protocols = vec![b"h2".into()];
+    let client = |_| {
+        reqwest::Client::builder()
+            .tls_backend_preconfigured(tls.clone())
+            .http2_prior_knowledge()
+            .build()
+    };
     let agent = Agent {
-        http: reqwest::Client::builder().tls_certs_only([]).build()?,
+        clients: (0..job.at_once.div_ceil(100))
+            .map(client)
+            .collect::<Result<_, _>>()?,
         url: format!("{}/chat/completions", job.base_url).parse()?,
         server: session.peer().clone(),
         tools: to_raw_value(&tools)?,
     };
-    let answers =
-        futures::stream::iter(&job.questions).map(|question| agent.answer(&job.system, question));
+    let answers = futures::stream::iter(&job.questions)
+        .enumerate()
+        .map(|(number, question)| agent.answer(number, &job.system, question));
     let answers: Vec<_> = answers.buffered(job.at_once).try_collect().await?;
     println!("{}", answers.join("\n"));
     Ok(())

@@ -10,7 +10,7 @@ from clients import REPOSITORY
 
 PAGE = REPOSITORY / "docs/benchmarks.md"
 START, END = "<!-- bench/agent/run.py --publish writes from here -->", "<!-- to here -->"
-PICTURE = "![CPU, time to the first answer and memory of mcp-run, a bare loop and five peers](benchmark.svg)"
+PICTURE = "![CPU, time to the first answer and memory of mcp-run, a bare loop and seven peers](benchmark.svg)"
 
 
 @dataclass

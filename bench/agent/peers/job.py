@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from openai import RateLimitError
+
 
 @dataclass
 class Job:
@@ -21,7 +23,10 @@ class Job:
 
         async def in_turn(question: str) -> str:
             async with places:
-                return await answer(question)
+                try:
+                    return await answer(question)
+                except RateLimitError:
+                    return "refused"
 
         print("\n".join(await asyncio.gather(*map(in_turn, self.questions))), flush=True)
 

@@ -49,7 +49,12 @@ async function answer(question) {
 const answers = [];
 const waiting = job.questions.entries();
 async function work() {
-  for (const [index, question] of waiting) answers[index] = await answer(question);
+  for (const [index, question] of waiting) {
+    answers[index] = await answer(question).catch((error) => {
+      if (error instanceof OpenAI.RateLimitError) return "refused";
+      throw error;
+    });
+  }
 }
 await Promise.all(Array.from({ length: job.at_once }, work));
 process.stdout.write(`${answers.join("\n")}\n`);

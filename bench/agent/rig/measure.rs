@@ -32,10 +32,11 @@ pub fn run(Options { report, command }: &Options) -> Result<()> {
         .stdout(Stdio::piped())
         .spawn()?;
     let mut output = BufReader::new(child.stdout.take().context("no stdout")?);
-    let mut first_line = String::new();
-    output.read_line(&mut first_line)?;
-    let first_line_seconds = started.elapsed().as_secs_f64();
-    std::io::stdout().write_all(first_line.as_bytes())?;
+    // Some clients print their tool calls first.
+    let mut start = String::new();
+    while output.read_line(&mut start)? > 0 && !start.contains("ends at") {}
+    let first_answer_seconds = started.elapsed().as_secs_f64();
+    std::io::stdout().write_all(start.as_bytes())?;
     std::io::copy(&mut output, &mut std::io::stdout())?;
 
     // Until it is reaped, its own clock can be read. Afterwards its children's time is mixed in.
@@ -43,11 +44,11 @@ pub fn run(Options { report, command }: &Options) -> Result<()> {
     waitid(Id::Pid(pid), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT)?;
     let (seconds, cpu_seconds) = (started.elapsed().as_secs_f64(), cpu_seconds(pid)?);
     let status = child.wait()?;
-    ensure!(status.success(), "{} ended with {status}", command[0]);
     // The larger of its own peak and its server's, which is the smaller program.
     let kibibytes = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss();
     let cost = json!({
-        "first_line_seconds": first_line_seconds,
+        "first_answer_seconds": first_answer_seconds,
+        "succeeded": status.success(),
         "seconds": seconds,
         "cpu_seconds": cpu_seconds,
         "mebibytes": kibibytes as f64 / 1024.0,

@@ -72,6 +72,11 @@ fn format_3_replays() {
     replays("tests/fixtures/format-3");
 }
 
+#[test]
+fn format_4_replays() {
+    replays("tests/fixtures/format-4");
+}
+
 /// The release made this store with the server's `env` below. It was killed at the second write of
 /// `main.rhai`. Of the batch, `a` and `c` are done, `b` waits on a question between its writes, `d`
 /// was killed at its first write, and `e` has not begun.
@@ -153,7 +158,7 @@ fn replays(fixture: &str) {
     assert_eq!(stored.stdout.matches(r#""value":"007""#).count(), 2);
     assert_eq!(
         stored.stderr.contains("kept no row numbers"),
-        !fixture.ends_with('3')
+        fixture.ends_with(['1', '2'])
     );
     let rows = project.shell(BATCH).exits(0).stdout;
     assert_eq!(rows.matches(r#""value":"007""#).count(), 2, "{rows}");

@@ -50,7 +50,9 @@ class Handler(BaseHTTPRequestHandler):
             calls.append(f"{self.command} {self.path}")
             fault = self.fault()
             status, answer = self.answer(fault, body)
-            kept = len(PROVIDER.files) + sum(it.endpoint == "/v1/messages" for it in PROVIDER.batches.values())
+            kept = len(PROVIDER.files) + sum(
+                it.endpoint == "/v1/messages" for it in PROVIDER.batches.values()
+            )
             with (FOLDER / "calls.log").open("a") as log:
                 log.write(json.dumps({"call": calls[-1], "kept": kept}) + "\n")
         if fault in ("before", "after"):
@@ -94,7 +96,9 @@ class Handler(BaseHTTPRequestHandler):
             raise Refusal(400, "No version.")
 
         def shown(batch):
-            return batch.for_anthropic(f"http://{self.headers['host']}") if is_anthropic else batch.for_openai()
+            return (
+                batch.for_anthropic(f"http://{self.headers['host']}") if is_anthropic else batch.for_openai()
+            )
 
         match self.command, *url.path.replace("/messages/", "/").split("/")[2:]:
             case "POST", "files":
@@ -104,7 +108,11 @@ class Handler(BaseHTTPRequestHandler):
                 purpose, file = form["purpose"].get_payload(), form["file"]
                 return PROVIDER.add_file(file.get_filename(), purpose, file.get_payload(decode=True))
             case "GET", "files":
-                listed = [file for file, _ in files.values() if file["purpose"] == query.get("purpose", file["purpose"])]
+                listed = [
+                    file
+                    for file, _ in files.values()
+                    if file["purpose"] == query.get("purpose", file["purpose"])
+                ]
                 return {"object": "list", "data": listed, "has_more": False}
             case "GET", "files", id_, "content":
                 return files[id_][1]
@@ -120,9 +128,17 @@ class Handler(BaseHTTPRequestHandler):
                 fits = all((line["method"], line["url"]) == ("POST", given["endpoint"]) for line in lines)
                 if not (fits and file["purpose"] == "batch" and given["completion_window"] == "24h"):
                     raise Refusal(400, "The file does not fit the batch.")
-                return shown(PROVIDER.add_batch(given["endpoint"], [(it["custom_id"], it["body"]) for it in lines], given))
+                return shown(
+                    PROVIDER.add_batch(
+                        given["endpoint"], [(it["custom_id"], it["body"]) for it in lines], given
+                    )
+                )
             case "GET", "batches":
-                ids = [id_ for id_ in reversed(batches) if (batches[id_].endpoint == "/v1/messages") == is_anthropic]
+                ids = [
+                    id_
+                    for id_ in reversed(batches)
+                    if (batches[id_].endpoint == "/v1/messages") == is_anthropic
+                ]
                 after = query.get("after_id" if is_anthropic else "after")
                 ids = [] if PROVIDER.plan.get("unlisted") else ids[ids.index(after) + 1 if after else 0 :]
                 page = ids[: min(PAGE, int(query.get("limit", PAGE)))]
@@ -136,7 +152,7 @@ class Handler(BaseHTTPRequestHandler):
             case "GET", "batches", id_, "results" if is_anthropic and batches[id_].ending:
                 return batches[id_].anthropic_results()
             case "DELETE", "batches", id_ if is_anthropic and batches[id_].ending:
-                return {"id": batches.pop(id_).id, "type": "message_batch_deleted"}
+                return {"id": batches.pop(id_).id, "message_batch_id": id_, "type": "message_batch_deleted"}
             case ("POST", "chat", "completions") | ("POST", "responses" | "messages"):
                 status, answer = PROVIDER.run(url.path, json.loads(body), "live")
                 if status != 200:
@@ -150,7 +166,9 @@ class Handler(BaseHTTPRequestHandler):
 
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
 # A client that is killed leaves broken connections.
-server.handle_error = lambda *_: isinstance(sys.exc_info()[1], ConnectionError) or sys.excepthook(*sys.exc_info())
+server.handle_error = lambda *_: (
+    isinstance(sys.exc_info()[1], ConnectionError) or sys.excepthook(*sys.exc_info())
+)
 threading.Thread(target=server.serve_forever, daemon=True).start()
 print(f"http://127.0.0.1:{server.server_port}/v1", flush=True)
 sys.stdin.read()

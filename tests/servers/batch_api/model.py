@@ -35,7 +35,13 @@ def reply(path: str, body: Json) -> Json:
     if path.endswith("/responses"):
         items = [{"type": "function_call", "call_id": "call_1", **function} for function in functions]
         part = {"type": "output_text", "text": text, "annotations": []}
-        message = {"type": "message", "id": "item", "role": "assistant", "status": "completed", "content": [part]}
+        message = {
+            "type": "message",
+            "id": "item",
+            "role": "assistant",
+            "status": "completed",
+            "content": [part],
+        }
         return common | {
             "object": "response",
             "created_at": 0,

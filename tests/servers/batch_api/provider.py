@@ -6,7 +6,6 @@ import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -37,14 +36,18 @@ class Batch:
 
     def for_openai(self) -> Json:
         done = self.counts()[200]
-        counts = {"total": len(self.waiting) + len(self.results), "completed": done, "failed": len(self.results) - done}
+        counts = {
+            "total": len(self.waiting) + len(self.results),
+            "completed": done,
+            "failed": len(self.results) - done,
+        }
         fields = {"id": self.id, "object": "batch", "created_at": self.created, "request_counts": counts}
         return self.given | fields | (self.ending or {"status": "in_progress"})
 
     def for_anthropic(self, origin: str) -> Json:
         # All count as processing until the batch has ended.
         counts = self.counts() if self.ending else Counter()
-        created = datetime.fromtimestamp(self.created, timezone.utc).isoformat()
+        created = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(self.created))
         return {
             "id": self.id,
             "type": "message_batch",
@@ -65,7 +68,11 @@ class Batch:
         def result(outcome: int | str, body: Json | None) -> Json:
             if isinstance(outcome, str):
                 return {"type": outcome}
-            return {"type": "succeeded", "message": body} if outcome == 200 else {"type": "errored", "error": body}
+            return (
+                {"type": "succeeded", "message": body}
+                if outcome == 200
+                else {"type": "errored", "error": body}
+            )
 
         return lines([{"custom_id": id_, "result": result(*rest)} for id_, *rest in self.results])
 
@@ -92,7 +99,9 @@ class Provider:
             return 400, model.error(400, "`temperature` is not supported with this model.")
         if question.startswith(("busy", "expire")) and question not in self.failed_once:
             self.failed_once.add(question)
-            return ("expired", None) if question.startswith("expire") else (500, model.error(500, "Try again."))
+            return (
+                ("expired", None) if question.startswith("expire") else (500, model.error(500, "Try again."))
+            )
         self.bills.write(json.dumps({"how": how, "question": question, "messages": length}) + "\n")
         return 200, model.reply(path, body)
 
@@ -112,12 +121,17 @@ class Provider:
         self.batches[batch.id] = batch
         if len(requests) > self.plan.get("queue", len(requests)):
             error = {"code": "token_limit_exceeded", "message": "Enqueued token limit reached."}
-            batch.waiting, batch.ending = [], {"status": "failed", "errors": {"object": "list", "data": [error]}}
+            batch.waiting, batch.ending = (
+                [],
+                {"status": "failed", "errors": {"object": "list", "data": [error]}},
+            )
         self.work(batch, len(batch.waiting) // 2)
         return batch
 
     def work(self, batch: Batch, count: int) -> None:
-        batch.results += [(id_, *self.run(batch.endpoint, body, "batch")) for id_, body in batch.waiting[:count]]
+        batch.results += [
+            (id_, *self.run(batch.endpoint, body, "batch")) for id_, body in batch.waiting[:count]
+        ]
         del batch.waiting[:count]
 
     def finish_all(self) -> None:
@@ -134,7 +148,11 @@ class Provider:
 
         def line(id_: str, outcome: int | str, body: Any) -> Json:
             if isinstance(outcome, str):
-                return {"custom_id": id_, "response": None, "error": {"code": f"batch_{outcome}", "message": "Not run."}}
+                return {
+                    "custom_id": id_,
+                    "response": None,
+                    "error": {"code": f"batch_{outcome}", "message": "Not run."},
+                }
             return {"custom_id": id_, "response": {"status_code": outcome, "body": body}, "error": None}
 
         for name, succeeded in [("output_file_id", True), ("error_file_id", False)]:

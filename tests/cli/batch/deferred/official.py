@@ -19,12 +19,16 @@ def asking(question):
 
 def on_openai(client, endpoint, field, text_of):
     bodies = [{"model": "mock", field: asking(f"{question} {field}")} for question in QUESTIONS]
-    lines = [{"custom_id": f"r{n}", "method": "POST", "url": endpoint, "body": it} for n, it in enumerate(bodies)]
+    lines = [
+        {"custom_id": f"r{n}", "method": "POST", "url": endpoint, "body": it} for n, it in enumerate(bodies)
+    ]
     file = client.files.create(file=("in.jsonl", "\n".join(map(json.dumps, lines)).encode()), purpose="batch")
     assert [it.filename for it in client.files.list(purpose="batch")] == ["in.jsonl"]
 
     def create():
-        return client.batches.create(input_file_id=file.id, endpoint=endpoint, completion_window="24h", metadata={"a": "b"})
+        return client.batches.create(
+            input_file_id=file.id, endpoint=endpoint, completion_window="24h", metadata={"a": "b"}
+        )
 
     batch = client.batches.retrieve(create().id)
     assert (batch.status, batch.request_counts.completed, batch.request_counts.failed) == ("expired", 2, 2)
@@ -32,7 +36,10 @@ def on_openai(client, endpoint, field, text_of):
         [json.loads(line) for line in client.files.content(it).text.splitlines()]
         for it in [batch.output_file_id, batch.error_file_id]
     )
-    assert {it["custom_id"]: text_of(it["response"]["body"])[:3] for it in output} == {"r0": "ONE", "r3": "TWO"}
+    assert {it["custom_id"]: text_of(it["response"]["body"])[:3] for it in output} == {
+        "r0": "ONE",
+        "r3": "TWO",
+    }
     assert [errors[0]["error"]["code"], errors[1]["response"]["status_code"]] == ["batch_expired", 400]
     plan.write_text('{"working": true}')
     assert client.batches.cancel(create().id).status == "cancelled"
@@ -57,7 +64,16 @@ def on_anthropic(batches):
 
 
 openai = OpenAI(base_url=base_url, api_key="test-key", _strict_response_validation=True)
-on_openai(openai, "/v1/chat/completions", "messages", lambda it: ChatCompletion.model_validate(it).choices[0].message.content)
+on_openai(
+    openai,
+    "/v1/chat/completions",
+    "messages",
+    lambda it: ChatCompletion.model_validate(it).choices[0].message.content,
+)
 on_openai(openai, "/v1/responses", "input", lambda it: Response.model_validate(it).output_text)
 assert [batch.metadata for batch in openai.batches.list()] == [{"a": "b"}] * 4
-on_anthropic(Anthropic(base_url=base_url.removesuffix("/v1"), api_key="test-key", _strict_response_validation=True).messages.batches)
+on_anthropic(
+    Anthropic(
+        base_url=base_url.removesuffix("/v1"), api_key="test-key", _strict_response_validation=True
+    ).messages.batches
+)
