@@ -39,7 +39,7 @@ EXPORT = 'let text = mcp.call("export", #{ bytes: parse_int(input), structured: 
 JOBS = {
     "`parallel` over 10,000 items of one array": (PARALLEL, 10_000),
     "the `.text` of a 26 MB JSON result": (EXPORT % "false" + "text.len()", 26_000_000),
-    "the same, with `structuredContent` too": (EXPORT % "true" + "text.len()", 26_000_000),
+    "the same, where half of it is `structuredContent`": (EXPORT % "true" + "text.len()", 13_000_000),
     "`parse_json` of 2 MB, 20 times": (
         EXPORT % "false" + "for n in 0..20 { parse_json(text); } 0",
         2_000_000,
@@ -106,6 +106,9 @@ class Project:
             send("initialize", {"protocolVersion": "2025-11-25", **client}, id="first")
             next(answers)
             send("notifications/initialized", {})
+            # The first call opens the journal.
+            send("tools/call", {"name": "quick"}, id="quick")
+            next(answers)
             send("tools/call", {"name": "main", "arguments": {"input": str(size)}}, id="job")
             longest, is_done = 0.0, False
             while not is_done:

@@ -178,6 +178,14 @@ impl Json {
         Self(Arc::new(String::from_utf8(text).expect("JSON is text")))
     }
 
+    /// `None` if it would be longer than `limit`, which is soon known.
+    pub fn of_at_most(data: &impl Serialize, limit: usize) -> Option<Self> {
+        let mut text = bytes::BufMut::writer(bytes::BufMut::limit(Vec::with_capacity(1024), limit));
+        serde_json::to_writer(&mut text, data).ok()?;
+        let text = String::from_utf8(text.into_inner().into_inner());
+        Some(Self(Arc::new(text.ok()?)))
+    }
+
     pub fn text(&self) -> &str {
         &self.0
     }

@@ -29,7 +29,7 @@ pub(super) async fn perform<T, F>(
     send: impl Fn(Try) -> F,
 ) -> Result<T>
 where
-    T: Serialize + DeserializeOwned,
+    T: Serialize + DeserializeOwned + Send + 'static,
     F: Future<Output = Result<T>>,
 {
     perform_call(branch, operation, send, free).await.result
@@ -47,7 +47,7 @@ pub(super) async fn perform_call<T, F>(
     usage: fn(&T) -> Usage,
 ) -> Performed<T>
 where
-    T: Serialize + DeserializeOwned,
+    T: Serialize + DeserializeOwned + Send + 'static,
     F: Future<Output = Result<T>>,
 {
     let sender = Sender { send, usage };

@@ -19,6 +19,7 @@ use crate::data::message::Usage;
 use crate::data::tool::Class;
 use crate::data::ui::Event;
 use crate::llm::{ByLimit, Demand, Limit, Observer};
+use crate::system::runtime::{LARGE_JSON, apart};
 
 /// One try of an effect.
 pub(super) struct Try {
@@ -56,7 +57,7 @@ impl Drop for InFlight<'_> {
 
 impl<T, S, F> Sender<T, S>
 where
-    T: Serialize,
+    T: Serialize + Send + 'static,
     S: Fn(Try) -> F,
     F: Future<Output = Result<T>>,
 {
@@ -83,6 +84,7 @@ where
             Err(refusal) => Err(refusal),
         };
 
+        let (result, json) = with_json(result).await;
         let error = result.as_ref().err();
         let (state, may_have_run) = match error {
             None => (State::Done, true),
@@ -93,7 +95,6 @@ where
             }
             Some(error) => (State::Failed, error.may_have_had_effect()),
         };
-        let json = result.as_ref().map_or_else(Json::of, Json::of);
         step.report(|| json.value(), error, false);
         let wrote = sent_before || operation.is_write() && may_have_run;
         let is_built_in = matches!(operation.service, Some(Service::Web(_) | Service::Machine));
@@ -205,6 +206,21 @@ where
         attempt.progress.lock().tally.usage += usage;
         Ok(result)
     }
+}
+
+async fn with_json<T: Serialize + Send + 'static>(result: Result<T>) -> (Result<T>, Json) {
+    let small = match &result {
+        Ok(value) => Json::of_at_most(value, LARGE_JSON),
+        Err(error) => Some(Json::of(error)),
+    };
+    if let Some(json) = small {
+        return (result, json);
+    }
+    Box::pin(apart(|| {
+        let json = result.as_ref().map_or_else(Json::of, Json::of);
+        (result, json)
+    }))
+    .await
 }
 
 fn demand(step: &Step) -> Option<Demand> {

@@ -13,6 +13,7 @@ use crate::data::message::Usage;
 use crate::data::secret;
 use crate::data::tool::Class;
 use crate::store::Entry;
+use crate::system::runtime::LARGE_JSON;
 
 const LARGE_RESULT: usize = 64 << 10;
 
@@ -151,6 +152,9 @@ impl<'a> Step<'a> {
             writes.extend(entry.wrote.then_some((entry.key, entry)));
             return Ok(());
         };
+        if entry.result.text().len() >= LARGE_JSON {
+            return journal.record_large(entry).await;
+        }
         // A read may be sent again, and is committed no later than what follows it. Waiting for a
         // large one keeps the queue small.
         let is_read = self.operation.class == Some(Class::Read);

@@ -17,6 +17,7 @@ const CACHED_PREFIX_BYTES: usize = 1024 * BYTES_A_TOKEN;
 
 /// A figure for each kind of limit: requests, all tokens, input tokens and output tokens.
 pub type ByLimit<T> = [T; 4];
+pub const OUTPUT_TOKENS: usize = 3;
 
 /// The headers for a limit, for what remains of it, and for the time until it is full again.
 #[rustfmt::skip]

@@ -34,7 +34,7 @@ use parking_lot::Mutex;
 pub use batch_api::{BatchApi, Status as BatchStatus};
 pub use deferred::{Answer, Deferred};
 pub use embed::in_requests;
-pub use limits::{ByLimit, Demand, Limit, Observer};
+pub use limits::{ByLimit, Demand, Limit, OUTPUT_TOKENS, Observer};
 pub use model::Model;
 pub use request::worded;
 pub use schema::{fill_data, structured};

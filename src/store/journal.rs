@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::batches::{self, Place, RowEntry};
-use super::pieces::{pack_json, pack_shared, pack_with_paths};
+use super::pieces::{self, pack_json, pack_shared, pack_with_paths};
 pub(super) use super::records::history;
 use super::writer::{Durability, OpenRun};
 use super::{JobId, Origin, PlanId, RunId, Store, files, jobs, pack, plans};
@@ -19,6 +19,7 @@ use crate::data::effect::{Caveats, Identity, Json, Record, State, json_of, times
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Attachment, Usage};
 use crate::data::secret;
+use crate::system::runtime::apart;
 
 /// How the request starts whose result every row of a batch has in common.
 const LISTS_TOOLS: &str = r#"{"effect":"list_tools""#;
@@ -113,6 +114,11 @@ pub trait Recorder: Send + Sync {
     /// A write's intent is safe from any crash once the future is ready. Other entries are queued
     /// at once, so their future may be dropped.
     fn record(&self, entry: Entry) -> BoxFuture<'static, Result<()>>;
+
+    /// As `record`, but other runs' records need not wait for it. Nothing is queued at once.
+    fn record_large(&self, entry: Entry) -> BoxFuture<'_, Result<()>> {
+        self.record(entry)
+    }
 
     /// Notes that this attempt asked for a recorded effect.
     fn mark_seen(&self, key: Digest, position: u32);
@@ -217,59 +223,22 @@ impl Recorder for Journal {
     }
 
     fn record(&self, entry: Entry) -> BoxFuture<'static, Result<()>> {
-        let Self {
-            job,
-            run,
-            attempt,
-            plan,
-            ..
-        } = *self;
-        let durability = match entry.state {
-            State::Sent => Durability::PowerLoss,
-            _ => Durability::Process,
-        };
-        let pack_result = match entry.request.text().starts_with(LISTS_TOOLS) {
-            true => pack_shared,
-            false => pack_json,
-        };
-        let work = move |connection: &Connection| {
-            let sql =
-                "INSERT INTO effects (run, key, branch, state, wrote, request, result, attempt,
-                           seen, position, started, elapsed, tokens, cost, identity, label, at_batch_price)
-                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
-                       ON CONFLICT DO UPDATE SET state = ?4, wrote = ?5, result = ?7, attempt = ?8,
-                           seen = ?8, position = ?9, started = ?10, elapsed = ?11, tokens = ?12,
-                           cost = ?13, identity = ?14, branch = ?3, request = ?6, label = ?15,
-                           at_batch_price = ?16";
-            connection.prepare_cached(sql)?.execute(params![
-                run,
-                entry.key,
-                entry.branch,
-                entry.state,
-                entry.wrote,
-                pack_json(connection, job, &entry.request)?,
-                pack_result(connection, job, &entry.result)?,
-                attempt,
-                entry.position,
-                entry.started,
-                entry.elapsed,
-                u32::try_from(entry.usage.total_tokens()).unwrap_or(u32::MAX),
-                entry.usage.cost,
-                entry.identity,
-                entry.label,
-                entry.at_batch_price,
-            ])?;
-            match plan
-                .zip(entry.identity)
-                .filter(|_| entry.state == State::Planned)
-            {
-                Some((plan, identity)) => {
-                    plans::add_line(connection, plan, run, entry.key, identity.content)
-                }
-                None => Ok(()),
+        self.insert(entry, None)
+    }
+
+    fn record_large(&self, entry: Entry) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let (job, result) = (self.job, entry.result.clone());
+            let (packed, loads) = apart(move || pieces::pack_in_loads(&result)).await?;
+            for load in loads {
+                let save = move |connection: &Connection| {
+                    load.iter()
+                        .try_for_each(|(hash, body)| pieces::save(connection, job, *hash, body))
+                };
+                self.store.with(save).await?;
             }
-        };
-        self.store.writer.submit(durability, work).boxed()
+            self.insert(entry, Some(packed)).await
+        })
     }
 
     fn mark_seen(&self, key: Digest, position: u32) {
@@ -318,6 +287,66 @@ impl Recorder for Journal {
 }
 
 impl Journal {
+    fn insert(
+        &self,
+        entry: Entry,
+        packed_result: Option<String>,
+    ) -> BoxFuture<'static, Result<()>> {
+        let Self {
+            job,
+            run,
+            attempt,
+            plan,
+            ..
+        } = *self;
+        let durability = match entry.state {
+            State::Sent => Durability::PowerLoss,
+            _ => Durability::Process,
+        };
+        let pack_result = match entry.request.text().starts_with(LISTS_TOOLS) {
+            true => pack_shared,
+            false => pack_json,
+        };
+        let work = move |connection: &Connection| {
+            let sql =
+                "INSERT INTO effects (run, key, branch, state, wrote, request, result, attempt,
+                           seen, position, started, elapsed, tokens, cost, identity, label, at_batch_price)
+                       VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+                       ON CONFLICT DO UPDATE SET state = ?4, wrote = ?5, result = ?7, attempt = ?8,
+                           seen = ?8, position = ?9, started = ?10, elapsed = ?11, tokens = ?12,
+                           cost = ?13, identity = ?14, branch = ?3, request = ?6, label = ?15,
+                           at_batch_price = ?16";
+            connection.prepare_cached(sql)?.execute(params![
+                run,
+                entry.key,
+                entry.branch,
+                entry.state,
+                entry.wrote,
+                pack_json(connection, job, &entry.request)?,
+                packed_result.map_or_else(|| pack_result(connection, job, &entry.result), Ok)?,
+                attempt,
+                entry.position,
+                entry.started,
+                entry.elapsed,
+                u32::try_from(entry.usage.total_tokens()).unwrap_or(u32::MAX),
+                entry.usage.cost,
+                entry.identity,
+                entry.label,
+                entry.at_batch_price,
+            ])?;
+            match plan
+                .zip(entry.identity)
+                .filter(|_| entry.state == State::Planned)
+            {
+                Some((plan, identity)) => {
+                    plans::add_line(connection, plan, run, entry.key, identity.content)
+                }
+                None => Ok(()),
+            }
+        };
+        self.store.writer.submit(durability, work).boxed()
+    }
+
     /// Keeps a row's caveats. If a server was down, the batch will not reuse its value. Call it
     /// before `finish`.
     pub async fn save_caveats(&self, caveats: &Caveats) -> Result<()> {

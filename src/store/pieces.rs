@@ -23,6 +23,10 @@ const LONG_STRING: usize = 256;
 const LONG_RUN: usize = 512;
 /// A shorter history is not cut: a new piece changes two pages of indexes, which is more to write.
 const LONG_TEXT: usize = 4 * LONG_RUN;
+/// So much is written in a few milliseconds, which other runs' records wait for.
+const LONGEST_PIECE: usize = 512 << 10;
+/// The least that a new piece writes.
+const PAGE: usize = 4096;
 
 pub fn pack(connection: &Connection, job: JobId, data: &impl Serialize) -> Result<String> {
     pack_json(connection, job, &Json::of(data))
@@ -74,6 +78,44 @@ fn pack_except(
     json: &Json,
     shown: &[String],
 ) -> Result<String> {
+    cut_up(json, shown, &mut |hash, body| {
+        save(connection, job, hash, body)
+    })
+}
+
+/// Pieces that are few enough for one commit.
+pub type Load = Vec<(Digest, Vec<u8>)>;
+
+/// As [`pack_json`], but leaves it to the caller to [`save`] the pieces.
+pub fn pack_in_loads(json: &Json) -> Result<(String, Vec<Load>)> {
+    let (mut loads, mut bytes) = (vec![Load::new()], 0);
+    let packed = cut_up(json, &[], &mut |hash, body| {
+        bytes += body.len().max(PAGE);
+        let place = bytes / LONGEST_PIECE;
+        loads.resize_with(place + 1, Load::new);
+        loads[place].push((hash, body.to_vec()));
+        Ok(())
+    })?;
+    Ok((packed, loads))
+}
+
+pub fn save(connection: &Connection, job: JobId, hash: Digest, body: &[u8]) -> Result<()> {
+    let execute =
+        |sql, values: &[&dyn rusqlite::ToSql]| connection.prepare_cached(sql)?.execute(values);
+    if execute(
+        "INSERT OR IGNORE INTO piece_uses VALUES (?, ?)",
+        params![job, hash],
+    )? > 0
+    {
+        let sql = "INSERT OR IGNORE INTO pieces VALUES (?, CAST(? AS TEXT))";
+        execute(sql, params![hash, body])?;
+    }
+    Ok(())
+}
+
+type Keep<'a> = &'a mut dyn FnMut(Digest, &[u8]) -> Result<()>;
+
+fn cut_up(json: &Json, shown: &[String], keep: Keep) -> Result<String> {
     let mut json = Cow::Borrowed(json);
     // String by string, since a secret may also look like a number or a piece of syntax.
     if secret::needs_hiding(json.text()) {
@@ -91,40 +133,37 @@ fn pack_except(
         return Ok(json.text().to_owned());
     }
     let mut packer = Packer {
-        connection,
-        job,
+        keep,
         text: Vec::with_capacity(2 * LONG_RUN),
     };
-    packer.write(json.text().as_bytes())?;
+    packer.write(json.text())?;
     String::from_utf8(packer.text).context(Kind::Store, || "cannot store a value".into())
 }
 
 struct Packer<'a> {
-    connection: &'a Connection,
-    job: JobId,
+    keep: Keep<'a>,
     text: Vec<u8>,
 }
 
 impl Packer<'_> {
-    fn write(&mut self, json: &[u8]) -> Result<()> {
+    fn write(&mut self, json: &str) -> Result<()> {
         // A record's own fields seldom come again in the same combination.
         let uncut_levels = match json.len() < LONG_TEXT {
             true => usize::MAX,
-            false => usize::from(json.starts_with(b"{")),
+            false => usize::from(json.starts_with('{')),
         };
         let mut open = Vec::new();
         let mut rest = json;
-        while let Some(&byte) = rest.first() {
+        while let Some(&byte) = rest.as_bytes().first() {
             let start = self.text.len();
             match byte {
                 b'"' => {
-                    let (string, after) = rest.split_at(string_length(rest));
+                    let (string, after) = rest.split_at(string_length(rest.as_bytes()));
                     rest = after;
                     if string.len() < LONG_STRING {
-                        self.text.extend_from_slice(string);
+                        self.text.extend_from_slice(string.as_bytes());
                     } else {
-                        let hash = self.store(string)?;
-                        self.refer_to(hash)?;
+                        self.write_long_string(string)?;
                     }
                     continue;
                 }
@@ -148,25 +187,21 @@ impl Packer<'_> {
         if self.text.len() - start < LONG_RUN {
             return Ok(());
         }
-        let hash = self.store(&self.text[start..])?;
+        let hash = Digest::of(&self.text[start..]);
+        (self.keep)(hash, &self.text[start..])?;
         self.text.truncate(start);
         self.refer_to(hash)
     }
 
-    fn store(&self, body: &[u8]) -> Result<Digest> {
-        let hash = Digest::of(body);
-        let execute = |sql, values: &[&dyn rusqlite::ToSql]| {
-            self.connection.prepare_cached(sql)?.execute(values)
-        };
-        if execute(
-            "INSERT OR IGNORE INTO piece_uses VALUES (?, ?)",
-            params![self.job, hash],
-        )? > 0
-        {
-            let sql = "INSERT OR IGNORE INTO pieces VALUES (?, CAST(? AS TEXT))";
-            execute(sql, params![hash, body])?;
+    fn write_long_string(&mut self, mut string: &str) -> Result<()> {
+        while !string.is_empty() {
+            let (piece, rest) = string.split_at(string.floor_char_boundary(LONGEST_PIECE));
+            let hash = Digest::of(piece.as_bytes());
+            (self.keep)(hash, piece.as_bytes())?;
+            self.refer_to(hash)?;
+            string = rest;
         }
-        Ok(hash)
+        Ok(())
     }
 
     fn refer_to(&mut self, hash: Digest) -> Result<()> {

@@ -1,17 +1,22 @@
 //! Keeps within the limits that a provider reports. Each is a bucket that fills at a steady rate. Our
 //! copy of it loses a guess for each request that leaves, and each answer corrects it.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::llm::{ByLimit, Limit};
+use crate::llm::{ByLimit, Limit, OUTPUT_TOKENS};
 
 const MINUTE: f64 = 60.0;
 /// A limit that takes longer to fill is a quota, which stops a batch and does not pace it.
 const LONGEST_PERIOD: f64 = 10.0 * MINUTE;
 /// The share that is left unused, since requests do not arrive in the order in which they leave.
 const RESERVE: f64 = 0.02;
+/// The most of a limit that is held for requests which may not have been counted yet, so that slow ones do not slow the pace.
+const MOST_HELD: f64 = 0.9;
+/// The longest that a request is taken to be on its way.
+const LONGEST_TRANSIT: Duration = Duration::from_secs(1);
 /// So many go before any answer has told of the limits. If none comes, their number doubles again and again.
 const FIRST_REQUESTS: f64 = 8.0;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
@@ -24,16 +29,18 @@ pub struct Allowance {
     buckets: ByLimit<Option<Bucket>>,
     /// The sums of all guesses.
     guessed: ByLimit<f64>,
+    /// The part of those that the provider may not have counted yet.
+    pending: ByLimit<f64>,
     first_sent: Option<Instant>,
     has_answer: bool,
 }
 
-#[derive(Clone, Copy)]
 pub struct Debit {
     sent: Instant,
     amounts: ByLimit<f64>,
-    /// The allowance's sums, with this request.
+    /// The guesses for all that its answer should have counted.
     guessed: ByLimit<f64>,
+    is_answered: AtomicBool,
 }
 
 struct Bucket {
@@ -73,20 +80,37 @@ impl Allowance {
         self.first_sent.get_or_insert(now);
         for (kind, amount) in amounts.into_iter().enumerate() {
             self.guessed[kind] += amount;
+            self.pending[kind] += amount;
             if let Some(bucket) = &mut self.buckets[kind] {
                 bucket.level -= bucket.cautious_cost(amount);
             }
         }
+        let mut guessed = self.guessed;
+        guessed[OUTPUT_TOKENS] -= self.pending[OUTPUT_TOKENS];
         Debit {
             sent: now,
             amounts,
-            guessed: self.guessed,
+            guessed,
+            is_answered: AtomicBool::new(false),
+        }
+    }
+
+    /// A request has been counted once it is answered, and its output once it has ended.
+    pub fn end(&mut self, debit: &Debit) {
+        self.count_request(debit);
+        self.pending[OUTPUT_TOKENS] -= debit.amounts[OUTPUT_TOKENS];
+    }
+
+    fn count_request(&mut self, debit: &Debit) {
+        if !debit.is_answered.swap(true, Ordering::Relaxed) {
+            (0..OUTPUT_TOKENS).for_each(|kind| self.pending[kind] -= debit.amounts[kind]);
         }
     }
 
     /// Takes in the answer to a request. True if it shows too little left for another like it.
     pub fn correct(&mut self, debit: &Debit, limits: ByLimit<Option<Limit>>, now: Instant) -> bool {
         self.has_answer = true;
+        self.count_request(debit);
         let mut is_short = false;
         for (kind, limit) in limits.into_iter().enumerate() {
             let Some(limit) = limit else { continue };
@@ -98,8 +122,9 @@ impl Allowance {
             let bucket = self.buckets[kind]
                 .get_or_insert_with(|| Bucket::full(limit.size, kind > 0, debit.sent));
             // An answer may come after that to a later request, which knows more.
-            if reading.guessed > bucket.last.guessed {
-                bucket.correct(limit, reading, self.guessed[kind], now);
+            if reading.sent >= bucket.last.sent {
+                bucket.take_in(limit, reading);
+                bucket.update(self.guessed[kind], self.pending[kind], now);
             }
             is_short |= limit.remaining < bucket.cost(debit.amounts[kind]);
         }
@@ -156,7 +181,7 @@ impl Bucket {
         (is_paced && seconds > 0.0).then(|| Duration::from_secs_f64(seconds))
     }
 
-    fn correct(&mut self, limit: Limit, reading: Reading, all_guessed: f64, now: Instant) {
+    fn take_in(&mut self, limit: Limit, reading: Reading) {
         self.size = limit.size;
         let used = 1.0 - limit.remaining / limit.size;
         if let Some(full_in) = limit.full_in.filter(|time| used > 0.8 && !time.is_zero()) {
@@ -171,8 +196,66 @@ impl Bucket {
             let kept = (self.size / counted.max(*guessed)).min(1.0);
             (*counted, *guessed) = (*counted * kept, *guessed * kept);
         }
-        let since =
-            self.gain(reading.sent, now) - self.cautious_cost(all_guessed - reading.guessed);
-        (self.level, self.updated) = ((reading.remaining + since).min(self.size), now);
+    }
+
+    /// The last reading has not counted later requests, nor those that it has overtaken.
+    fn update(&mut self, all_guessed: f64, pending: f64, now: Instant) {
+        let later = self.cautious_cost(all_guessed - self.last.guessed);
+        let uncounted = later.max(self.cautious_cost(pending).min(self.size * MOST_HELD));
+        let gained = self.gain((self.last.sent + LONGEST_TRANSIT).min(now), now);
+        self.level = (self.last.remaining + gained - uncounted).min(self.size);
+        self.updated = now;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const REQUEST: ByLimit<f64> = [1.0, 0.0, 0.0, 100.0];
+
+    fn reporting(kind: usize, size: f64, remaining: f64) -> ByLimit<Option<Limit>> {
+        let mut limits = ByLimit::default();
+        limits[kind] = Some(Limit {
+            size,
+            remaining,
+            full_in: None,
+        });
+        limits
+    }
+
+    fn send_all_that_fit(allowance: &mut Allowance, now: Instant) -> Vec<Debit> {
+        let send = || {
+            allowance
+                .closed_until(REQUEST, now)
+                .is_none()
+                .then(|| allowance.debit(REQUEST, now))
+        };
+        std::iter::from_fn(send).collect()
+    }
+
+    #[test]
+    fn an_answer_that_overtakes_other_requests_frees_no_room() {
+        let (mut allowance, now) = (Allowance::default(), Instant::now());
+        let first = allowance.debit(REQUEST, now);
+        allowance.correct(&first, reporting(0, 100.0, 99.0), now);
+        let burst = send_all_that_fit(&mut allowance, now);
+        assert_eq!(burst.len(), 97);
+        allowance.correct(&burst[80], reporting(0, 100.0, 98.0), now);
+        assert!(send_all_that_fit(&mut allowance, now).len() < 10);
+    }
+
+    #[test]
+    fn output_holds_its_room_until_the_reply_has_ended() {
+        let (mut allowance, now) = (Allowance::default(), Instant::now());
+        let untouched = reporting(OUTPUT_TOKENS, 10_000.0, 10_000.0);
+        let mut begun = vec![allowance.debit(REQUEST, now)];
+        for _ in 0..20 {
+            begun
+                .iter()
+                .for_each(|debit| _ = allowance.correct(debit, untouched, now));
+            begun.extend(send_all_that_fit(&mut allowance, now));
+        }
+        assert!((40..=100).contains(&begun.len()), "{}", begun.len());
     }
 }

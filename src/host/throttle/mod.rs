@@ -169,6 +169,9 @@ impl Observer for Pass {
 impl Drop for Pass {
     fn drop(&mut self) {
         self.gate.congestion.lock().leave();
+        if let Some(debit) = &self.debit {
+            self.gate.allowance.lock().end(debit);
+        }
         self.gate.changed.notify_one();
     }
 }

@@ -3,6 +3,7 @@
 
 use std::fmt;
 
+use futures::future::BoxFuture;
 use rmcp::model::{
     CustomRequest, CustomResult, ErrorCode, ErrorData, RequestId, ServerJsonRpcMessage,
     ServerRequest, ServerResult,
@@ -11,14 +12,47 @@ use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
 use crate::mcp::link::MAX_MESSAGE_BYTES;
+use crate::system::runtime::{LARGE_JSON, apart};
 
 /// The code of the error that stands in for an answer that is not JSON.
 pub const UNREADABLE: ErrorCode = ErrorCode(-31_999);
 /// The same, for one that is too large or too deep.
 pub const PAST_LIMIT: ErrorCode = ErrorCode(-31_998);
 
+/// A stream's messages that have not been handed on. `next` may be dropped halfway, and loses none.
+#[derive(Default)]
+pub struct Decoded {
+    ready: std::vec::IntoIter<ServerJsonRpcMessage>,
+    decoding: Option<BoxFuture<'static, Vec<ServerJsonRpcMessage>>>,
+}
+
+impl Decoded {
+    pub fn of(text: String) -> Self {
+        Self {
+            decoding: Some(Box::pin(messages_apart(text))),
+            ..Self::default()
+        }
+    }
+
+    pub async fn next(&mut self) -> Option<ServerJsonRpcMessage> {
+        if let Some(decoding) = &mut self.decoding {
+            self.ready = decoding.await.into_iter();
+            self.decoding = None;
+        }
+        self.ready.next()
+    }
+}
+
+/// [`messages`], which for a long text lets other runs go on.
+pub async fn messages_apart(text: String) -> Vec<ServerJsonRpcMessage> {
+    match text.len() < LARGE_JSON {
+        true => messages(&text),
+        false => apart(move || messages(&text)).await,
+    }
+}
+
 /// The messages in `text`: one, several in a batch, or none if it is noise.
-pub fn messages(text: &str) -> Vec<ServerJsonRpcMessage> {
+fn messages(text: &str) -> Vec<ServerJsonRpcMessage> {
     let text = text.trim_start_matches('\u{feff}');
     match serde_json::from_str(text).or_else(|cause| repaired(text).ok_or(cause)) {
         Ok(Value::Array(batch)) => batch.into_iter().filter_map(message).collect(),

@@ -11,7 +11,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use url::Url;
 
-use super::decode;
+use super::decode::Decoded;
 use super::remote::{EVENT_STREAM, Events, Remote, is_event_stream, read_events};
 use super::ticket::{Ticket, deliver};
 use crate::data::error::{Error, Kind, Result};
@@ -23,7 +23,7 @@ pub struct LegacySse {
     link: Arc<Link>,
     endpoint: Url,
     events: Events,
-    decoded: std::vec::IntoIter<ServerJsonRpcMessage>,
+    decoded: Decoded,
 }
 
 impl LegacySse {
@@ -53,7 +53,7 @@ impl LegacySse {
             link: link.clone(),
             endpoint,
             events,
-            decoded: Vec::new().into_iter(),
+            decoded: Decoded::default(),
         })
     }
 }
@@ -96,13 +96,12 @@ impl Transport<RoleClient> for LegacySse {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
-            if let Some(message) = self.decoded.next() {
+            if let Some(message) = self.decoded.next().await {
                 return Some(message);
             }
             match self.events.try_next().await {
                 Ok(Some(event)) => {
-                    let messages = event.message().map(decode::messages);
-                    self.decoded = messages.unwrap_or_default().into_iter();
+                    self.decoded = Decoded::of(event.message().unwrap_or_default().to_owned());
                 }
                 ended => {
                     self.link

@@ -8,9 +8,8 @@ use rmcp::transport::Transport;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::Mutex;
-use tokio::task::JoinHandle;
 
-use super::decode;
+use super::decode::Decoded;
 use super::process::Process;
 pub use super::process::Stderr;
 use super::ticket::{Ticket, deliver};
@@ -20,8 +19,6 @@ use crate::mcp::link::{Link, MAX_MESSAGE_BYTES};
 use crate::mcp::shared::Shared;
 
 const READ_BUFFER_BYTES: usize = 64 << 10;
-/// A longer line is decoded on another thread, so that other runs go on meanwhile.
-const LONG_LINE: usize = 1 << 20;
 
 pub struct Stdio {
     link: Arc<Link>,
@@ -30,8 +27,9 @@ pub struct Stdio {
     stdout: BufReader<ChildStdout>,
     /// Kept here, because `receive` may be dropped halfway through a line.
     line: Vec<u8>,
-    decoded: std::vec::IntoIter<ServerJsonRpcMessage>,
-    decoding: Option<JoinHandle<Vec<ServerJsonRpcMessage>>>,
+    decoded: Decoded,
+    /// The last line, which `--verbose` shows if it holds no message.
+    shown_line: Option<String>,
     process: Process,
 }
 
@@ -54,8 +52,8 @@ impl Stdio {
             stdin: Arc::new(Mutex::new(stdin)),
             stdout: BufReader::with_capacity(READ_BUFFER_BYTES, stdout),
             line: Vec::new(),
-            decoded: Vec::new().into_iter(),
-            decoding: None,
+            decoded: Decoded::default(),
+            shown_line: None,
             process,
         })
     }
@@ -79,21 +77,9 @@ impl Stdio {
         Ok(())
     }
 
-    fn decode_line(&mut self) {
-        if self.line.len() > LONG_LINE {
-            let line = std::mem::take(&mut self.line);
-            let decode = move || decode::messages(&String::from_utf8_lossy(&line));
-            self.decoding = Some(tokio::task::spawn_blocking(decode));
-            return;
-        }
-        let text = String::from_utf8_lossy(&self.line);
-        self.decoded = decode::messages(&text).into_iter();
-        if self.decoded.len() == 0 && self.shared.ui.verbose() {
-            let noise = format!("{}: {}", self.link.server, text.trim_end());
-            self.shared.ui.show(Event::Detail(&noise));
-        }
-        self.line.clear();
-        self.line.shrink_to(READ_BUFFER_BYTES);
+    fn take_line(&mut self) -> String {
+        let line = String::from_utf8(std::mem::take(&mut self.line));
+        line.unwrap_or_else(|faulty| String::from_utf8_lossy(faulty.as_bytes()).into_owned())
     }
 }
 
@@ -123,18 +109,21 @@ impl Transport<RoleClient> for Stdio {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
-            if let Some(decoding) = &mut self.decoding {
-                self.decoded = decoding.await.unwrap_or_default().into_iter();
-                self.decoding = None;
+            let (message, line) = (self.decoded.next().await, self.shown_line.take());
+            if message.is_some() {
+                return message;
             }
-            if let Some(message) = self.decoded.next() {
-                return Some(message);
+            if let Some(noise) = line {
+                let noise = format!("{}: {}", self.link.server, noise.trim_end());
+                self.shared.ui.show(Event::Detail(&noise));
             }
             if let Err(cause) = self.read_line().await {
                 self.link.end(cause);
                 return None;
             }
-            self.decode_line();
+            let line = self.take_line();
+            self.shown_line = self.shared.ui.verbose().then(|| line.clone());
+            self.decoded = Decoded::of(line);
         }
     }
 

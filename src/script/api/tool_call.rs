@@ -71,9 +71,22 @@ pub fn perform(
             }
         })?,
     };
-    match &result.settled {
+    let value = match &result.settled {
         Some(settled) => Ok(values::from_json(settled)),
         None => shape(&result),
+    };
+    if result.structured.as_ref().is_some_and(has_long_list) {
+        tokio::task::spawn_blocking(|| drop(result));
+    }
+    value
+}
+
+/// Freeing such a value takes long enough to hold other runs up.
+fn has_long_list(value: &serde_json::Value) -> bool {
+    match value {
+        serde_json::Value::Array(items) => items.len() > 10_000,
+        serde_json::Value::Object(fields) => fields.values().any(has_long_list),
+        _ => false,
     }
 }
 

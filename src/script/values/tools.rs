@@ -72,13 +72,17 @@ pub fn from_tools(tools: &[Arc<Tool>]) -> Dynamic {
 
 /// Without `with_data`, the field `data` is left empty: parsing costs many times what the text does.
 pub fn from_result(task: &Task, result: &ToolResult, with_data: bool) -> Result<Dynamic> {
+    // Each copy of a long text takes a turn of its own.
+    task.share_the_thread()?;
     let text = result.text();
     let data = match &result.structured {
         _ if !with_data => Dynamic::UNIT,
         Some(structured) => parse::value(task, structured)?,
         None => parse::text(task, &text)?.unwrap_or_default(),
     };
+    task.share_the_thread()?;
     let content = array(&result.content, from_json);
+    task.share_the_thread()?;
     Ok(map([
         ("text", text.into()),
         ("data", data),

@@ -173,3 +173,17 @@ fn any_value_comes_back_as_it_was_stored() {
     let run = project.run(&["runs", "1", "--json"]).json();
     assert!(run["value"] == values && run["input"] == text);
 }
+
+#[test]
+fn a_result_of_megabytes_is_replayed_whole_and_its_secret_is_not_stored() {
+    let key = "sk-0123456789";
+    let said = "天\"a\\".repeat(250_000) + key + &"😀".repeat(150_000);
+    let model = MockModel::replies([text(&said)]);
+    let script = r#"let reply = llm.chat("hi").content; mcp.call("send", #{ id: reply }).data.id + user.ask("?")"#;
+    let project = project(script, &model).env("LLM_API_KEY", key);
+    project.run(&["main.rhai"]).exits(3);
+    project.shell(&format!("! grep -rq {key} home")).exits(0);
+    let resumed = project.run(&["resume", "--answer", "!"]).exits(0).stdout;
+    assert!(resumed.replace("[secret:LLM_API_KEY]", key) == said + "!\n");
+    assert_eq!((model.requests().len(), received(&project).len()), (1, 1));
+}

@@ -97,7 +97,10 @@ impl Requests {
             return from_stream(events, session, reader).await;
         }
         let status = response.status();
-        match reader.answer_in(&read_body(&self.link, response).await?) {
+        match reader
+            .answer_in(read_body(&self.link, response).await?)
+            .await
+        {
             Some(ServerJsonRpcMessage::Error(error)) => {
                 let error = ServerJsonRpcMessage::error(error.error, id.cloned());
                 Ok(Posted::Json(error, session))
@@ -123,7 +126,7 @@ impl Requests {
             return Err(self.remote.failure(&self.link, response).await);
         }
         let body = read_body(&self.link, response).await.unwrap_or_default();
-        let answer = match Reader::default().answer_in(&body) {
+        let answer = match Reader::default().answer_in(body.clone()).await {
             Some(ServerJsonRpcMessage::Error(error)) if id.is_some() && error.id.as_ref() == id => {
                 Some(error)
             }

@@ -46,7 +46,7 @@ pub async fn from_stream(
         }
     };
     let text = first.as_ref().and_then(Event::message);
-    if let Some(answer) = text.and_then(|text| reader.answer_in(text)) {
+    if let Some(answer) = reader.answer_in(text.unwrap_or_default().to_owned()).await {
         // A connection is used again only if its response is read to the end.
         let drain = async move { while let Ok(Some(_)) = events.try_next().await {} };
         tokio::spawn(tokio::time::timeout(DRAIN_WAIT, drain));
@@ -81,8 +81,8 @@ impl Reader {
         }
     }
 
-    pub fn answer_in(&self, text: &str) -> Option<ServerJsonRpcMessage> {
-        let mut messages = decode::messages(text).into_iter();
+    pub async fn answer_in(&self, text: String) -> Option<ServerJsonRpcMessage> {
+        let mut messages = decode::messages_apart(text).await.into_iter();
         messages.find_map(|message| match message {
             ServerJsonRpcMessage::Response(mut response) => {
                 if let ServerResult::CustomResult(raw) = &response.result
@@ -102,21 +102,23 @@ impl Reader {
 
     /// A stream that breaks just ends, which rmcp resumes if it can and otherwise reports.
     pub fn for_rmcp(self, events: Events) -> BoxStream<'static, Result<Sse, sse_stream::Error>> {
-        let converted = events.scan(Some(self), |reader, event| {
-            std::future::ready(match event {
-                Ok(event) => reader.as_ref().map(|reader| reader.convert(event)),
-                Err(error) if error.kind == Kind::Limit => reader.take().map(|reader| {
+        let converted = stream::unfold(Some((self, events)), |state| async {
+            let (reader, mut events) = state?;
+            match events.next().await? {
+                Ok(event) => Some((reader.convert(event).await, Some((reader, events)))),
+                Err(error) if error.kind == Kind::Limit => {
                     let failure = decode::too_large(reader.request);
-                    Sse::default().data(decode::wrapped(failure))
-                }),
+                    Some((Sse::default().data(decode::wrapped(failure)), None))
+                }
                 Err(_) => None,
-            })
+            }
         });
-        converted.map(Ok).boxed()
+        converted.map(Ok).fuse().boxed()
     }
 
-    fn convert(&self, event: Event) -> Sse {
-        let answer = event.message().and_then(|text| self.answer_in(text));
+    async fn convert(&self, event: Event) -> Sse {
+        let text = event.message().unwrap_or_default();
+        let answer = self.answer_in(text.to_owned()).await;
         Sse {
             event: event.name,
             data: answer.map(decode::wrapped).or(event.data),
