@@ -78,7 +78,7 @@ fn pack_except(
     json: &Json,
     shown: &[String],
 ) -> Result<String> {
-    cut_up(json, shown, &mut |hash, body| {
+    cut_up(json, shown, LONG_RUN, &mut |hash, body| {
         save(connection, job, hash, body)
     })
 }
@@ -86,10 +86,10 @@ fn pack_except(
 /// Pieces that are few enough for one commit.
 pub type Load = Vec<(Digest, Vec<u8>)>;
 
-/// As [`pack_json`], but leaves it to the caller to [`save`] the pieces.
+/// As [`pack_json`], for a large value. Its runs are long, and the caller must [`save`] the pieces.
 pub fn pack_in_loads(json: &Json) -> Result<(String, Vec<Load>)> {
     let (mut loads, mut bytes) = (vec![Load::new()], 0);
-    let packed = cut_up(json, &[], &mut |hash, body| {
+    let packed = cut_up(json, &[], LONGEST_PIECE, &mut |hash, body| {
         bytes += body.len().max(PAGE);
         let place = bytes / LONGEST_PIECE;
         loads.resize_with(place + 1, Load::new);
@@ -115,7 +115,7 @@ pub fn save(connection: &Connection, job: JobId, hash: Digest, body: &[u8]) -> R
 
 type Keep<'a> = &'a mut dyn FnMut(Digest, &[u8]) -> Result<()>;
 
-fn cut_up(json: &Json, shown: &[String], keep: Keep) -> Result<String> {
+fn cut_up(json: &Json, shown: &[String], long_run: usize, keep: Keep) -> Result<String> {
     let mut json = Cow::Borrowed(json);
     // String by string, since a secret may also look like a number or a piece of syntax.
     if secret::needs_hiding(json.text()) {
@@ -134,6 +134,7 @@ fn cut_up(json: &Json, shown: &[String], keep: Keep) -> Result<String> {
     }
     let mut packer = Packer {
         keep,
+        long_run,
         text: Vec::with_capacity(2 * LONG_RUN),
     };
     packer.write(json.text())?;
@@ -142,6 +143,7 @@ fn cut_up(json: &Json, shown: &[String], keep: Keep) -> Result<String> {
 
 struct Packer<'a> {
     keep: Keep<'a>,
+    long_run: usize,
     text: Vec<u8>,
 }
 
@@ -184,7 +186,7 @@ impl Packer<'_> {
 
     /// Swaps the text from `start` on for a reference, if there is enough of it.
     fn cut(&mut self, start: usize) -> Result<()> {
-        if self.text.len() - start < LONG_RUN {
+        if self.text.len() - start < self.long_run {
             return Ok(());
         }
         let hash = Digest::of(&self.text[start..]);

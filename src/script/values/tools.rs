@@ -72,22 +72,34 @@ pub fn from_tools(tools: &[Arc<Tool>]) -> Dynamic {
 
 /// Without `with_data`, the field `data` is left empty: parsing costs many times what the text does.
 pub fn from_result(task: &Task, result: &ToolResult, with_data: bool) -> Result<Dynamic> {
-    // Each copy of a long text takes a turn of its own.
+    // Copying a long text is a turn of its own.
     task.share_the_thread()?;
-    let text = result.text();
+    let content = array(&result.content, from_json);
+    task.share_the_thread()?;
+    let text = only_text(&content).unwrap_or_else(|| result.text().into());
     let data = match &result.structured {
         _ if !with_data => Dynamic::UNIT,
         Some(structured) => parse::value(task, structured)?,
         None => parse::text(task, &text)?.unwrap_or_default(),
     };
-    task.share_the_thread()?;
-    let content = array(&result.content, from_json);
-    task.share_the_thread()?;
     Ok(map([
         ("text", text.into()),
         ("data", data),
         ("content", content),
     ]))
+}
+
+/// The text of a result that is one text block, with no copy made.
+fn only_text(content: &Dynamic) -> Option<ImmutableString> {
+    let blocks = content.as_array_ref().ok()?;
+    let [block] = blocks.as_slice() else {
+        return None;
+    };
+    let block = block
+        .as_map_ref()
+        .ok()
+        .filter(|block| !block.contains_key("resource"))?;
+    block.get("text")?.clone().into_immutable_string().ok()
 }
 
 pub fn to_tools(value: &Dynamic, program: &Program) -> Result<Vec<Arc<Tool>>> {
