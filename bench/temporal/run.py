@@ -95,7 +95,7 @@ def measure(binary: str, rows: int, workers: int, jobs: int, wait_ms: int) -> Fi
         if workers:
             port = free_port()
             server = [TEMPORAL, "server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", str(port)]
-            stack.enter_context(running([*server, *DATABASE], folder, "Server:", figures.server))
+            stack.enter_context(running([*server, *DATABASE], folder, f"localhost:{port}\n", figures.server))
             place = ["--temporal", f"127.0.0.1:{port}"]
         for _ in range(workers):
             worker = [binary, "worker", *place, "-j", str(jobs)]

@@ -1,14 +1,14 @@
 //! The three wires and embeddings, on a real llama-server and a real Ollama with the default model:
 //! `cargo build --release && cargo test --test cli -- --ignored models::real`
 
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpStream};
 use std::process::Command;
 use std::sync::MutexGuard;
 
 use serde_json::json;
 
 use crate::local::real::{calls, project};
-use crate::support::servers::{installed, set_up};
+use crate::support::servers::{free_port, installed, set_up};
 use crate::support::{Project, Running, repository, wait_until};
 
 const WIRES: [&str; 3] = ["chat", "responses", "messages"];
@@ -20,10 +20,7 @@ fn served_by(
 ) -> (Project, Running, MutexGuard<'static, ()>) {
     let (project, cores) = project();
     set_up(&[program, "gguf"]);
-    let address = TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap();
+    let address = SocketAddr::from(([127, 0, 0, 1], free_port()));
     let project = project
         .env("OLLAMA_HOST", address.to_string())
         .env("OPENAI_BASE_URL", format!("http://{address}/v1"));

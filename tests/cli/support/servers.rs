@@ -1,12 +1,15 @@
 //! Real MCP servers, and a scripted one for faults. Most functions give an entry for mcp.json.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::Once;
+use std::sync::atomic::{AtomicU16, Ordering};
 
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
+use tokio::net::TcpSocket;
 
 use super::{repository, wait_until};
 
@@ -105,6 +108,24 @@ pub fn scripted_on(transport: &str, plan: &Path, log: &Path, path: &str) -> List
     let mut python = Command::new("python3");
     python.arg("-BS").arg(repository("tests/servers/scripted"));
     Listening::start(python.arg(transport).args([plan, log]), path)
+}
+
+/// A loopback port for a server that cannot pick its own. It is below those that the system picks,
+/// since one of them may be given out again before the server has started, or while it restarts.
+pub fn free_port() -> u16 {
+    static TRIED: AtomicU16 = AtomicU16::new(0);
+    // Keeps two runs of the tests apart.
+    let first = 10_000 + (std::process::id() % 200) as u16 * 100;
+    loop {
+        let port = first + TRIED.fetch_add(1, Ordering::Relaxed);
+        // It does not listen: a child that another test is starting would hold the port for a moment.
+        let probe = TcpSocket::new_v4().unwrap();
+        probe.set_reuseaddr(true).unwrap();
+        match probe.bind(([127, 0, 0, 1], port).into()) {
+            Err(error) if error.kind() == ErrorKind::AddrInUse => {}
+            bound => return bound.map(|()| port).unwrap(),
+        }
+    }
 }
 
 /// A server on a loopback port, stopped when this is dropped.

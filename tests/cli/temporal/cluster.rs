@@ -1,6 +1,5 @@
 //! A real Temporal server on loopback, and the machines around it.
 
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Once;
@@ -9,7 +8,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::servers::{installed, ledger, logged, set_up};
+use crate::support::servers::{free_port, installed, ledger, logged, set_up};
 use crate::support::{Project, Running, repository, wait_until};
 
 pub struct Cluster {
@@ -18,11 +17,6 @@ pub struct Cluster {
     server: Option<Running>,
     port: u16,
     pub address: String,
-}
-
-pub fn free_port() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap().port()
 }
 
 fn program() -> PathBuf {
@@ -66,9 +60,9 @@ impl Cluster {
         for pragma in ["journal_mode=WAL", "synchronous=NORMAL"] {
             server.args(["--sqlite-pragma", pragma]);
         }
-        self.server
-            .insert(Running::start(server))
-            .wait_for("Server:");
+        // The banner's label, "Server:", is also in the error of a start that failed.
+        let banner = format!("localhost:{}\n", self.port);
+        self.server.insert(Running::start(server)).wait_for(&banner);
     }
 
     pub fn kill_server(&mut self) {

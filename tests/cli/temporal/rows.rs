@@ -3,11 +3,12 @@
 use nix::sys::signal::Signal;
 use serde_json::json;
 
-use super::cluster::{Cluster, free_port};
+use super::cluster::Cluster;
 use super::model_that_holds;
 use crate::batch::{ASKS_MODEL, numbered_lines, question, questions, records, shout, values};
 use crate::support::docs::blocks;
 use crate::support::model::{MockModel, text};
+use crate::support::servers::free_port;
 use crate::support::{Project, Running, wait_until};
 
 #[test]
