@@ -14,16 +14,22 @@ fn result(text, question) {
             let sum = arithmetic(sides[at - 1]);
             let said = regex(`^\s*(\d+(?:\.\d+)?)(?:$|\.?\s*(?:$|[A-Za-z,]))`).captures(sides[at]);
             if sum == () || said == () || regex(`[-+*/]\s*\(?\d`).is_match(sides[at].split(".")[0]) { continue; }
-            // A wrong result has been carried into the later steps.
-            let steps = words::split_up(sum).map(|word| if word in given { word } else { right[key(word)] ?? word });
-            let number = plan::carry_out(`x = ${steps.join(" ")}`);
+            let number = work_out(sum, given, right);
             let said = parse_float(said[1]);
             let is_rounded = [0, 1, 2].some(|digits| round(number, digits) == said) || (number * 1.0).floor() == said;
             right[key(said)] = if is_rounded { said } else { number };
         }
     }
     let last = words::figures(text).get(-1) ?? throw "the working has no number";
-    right[key(last)] ?? last
+    // A working may stop at its last sum, whose last number is then no result.
+    let unfinished = arithmetic(regex(`([^\n=]*\d[^\n=.?\d]*)\D*$`).captures(text)[1]);
+    if unfinished == () { right[key(last)] ?? last } else { work_out(unfinished, given, right) }
+}
+
+/// A wrong result has been carried into the later steps, so `right` replaces it.
+fn work_out(sum, given, right) {
+    let steps = words::split_up(sum).map(|word| if word in given { word } else { right[key(word)] ?? word });
+    plan::carry_out(`x = ${steps.join(" ")}`)
 }
 
 fn key(word) {

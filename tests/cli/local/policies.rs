@@ -81,6 +81,21 @@ fn the_tools_redo_each_step_and_carry_the_correction_on() {
 }
 
 #[test]
+fn a_working_that_stops_at_a_sum_is_finished() {
+    for (working, answer) in [
+        ("Total = (90 * $6.5) + (6 * $4)", "609"),
+        ("90 × 6 = 520\nLeft = 520 - 4.", "536"),
+        ("90 boxes * 6 eggs = ?\nThat is the total.", "540"),
+        (r"The answer is $\boxed{\frac{6}{4}}$.", "1.5"),
+        ("So 90 - 6 is 84.", "84"),
+    ] {
+        let code = format!("answer = {answer}");
+        let (ran, _) = run(STEPS, "Take 90, 6 and 4.", &[working, &code]);
+        ran.prints(&format!("{answer}\n"));
+    }
+}
+
+#[test]
 fn code_is_read_as_arithmetic() {
     for (code, answer) in [
         ("answer = 90 - 6 * 4", "66"),

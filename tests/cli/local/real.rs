@@ -144,9 +144,10 @@ fn other_orders_are_priced_too() {
 fn a_word_problem_is_planned_and_worked_out() {
     let (project, _cores) = project();
     project.shell(&blocks(PAGE, "sh")[2]).prints("18818.79\n");
-    // Two of the three greedy tries give a sum to redo. Those after them are sampled.
+    // The first two tries agree, so none is sampled.
     let calls = calls(&project);
-    for one_try in calls[..6].chunks(3) {
+    assert_eq!(calls.len(), 6);
+    for one_try in calls.chunks(3) {
         let tools = one_try.iter().map(|call| call[0].clone());
         assert_eq!(Vec::from_iter(tools), ["multiply", "multiply", "add"]);
         assert_eq!(one_try[2][2], "18818.79");
