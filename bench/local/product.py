@@ -25,7 +25,7 @@ class Outcome:
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("binary", nargs="?", type=Path, default=ROOT / "target/dist/mcp-run")
+    parser.add_argument("binary", nargs="?", type=Path, default=ROOT / "target/release/mcp-run")
     return parser
 
 

@@ -5,6 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
+use llguidance::toktrie::TokenizerEnv;
+use tokio::sync::oneshot;
+
+use super::choices;
 use super::generation::Generation;
 use super::grammar::Grammars;
 use super::network::{LONGEST_CONTEXT, Network, Recent};
@@ -14,9 +18,29 @@ use super::sample::Sampler;
 use super::template::Template;
 use super::vocabulary::{Token, Vocabulary};
 use super::{Chunks, bad_request};
-use crate::data::error::{Kind, Result};
+use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Usage;
 
 const REPLIES_AT_ONCE: usize = 18;
+
+pub enum Task {
+    Reply(Request, Chunks),
+    /// The answer has the probability of each of these choices.
+    Choose(
+        Request,
+        Vec<String>,
+        oneshot::Sender<Result<(Vec<f64>, Usage)>>,
+    ),
+}
+
+impl Task {
+    pub fn fail(self, error: Error) {
+        match self {
+            Self::Reply(_, chunks) => drop(chunks.send(Err(error))),
+            Self::Choose(.., answer) => drop(answer.send(Err(error))),
+        }
+    }
+}
 
 pub struct Engine {
     network: Network,
@@ -39,26 +63,33 @@ impl Engine {
         })
     }
 
-    /// Answers `first`, and then all that comes through `requests`.
-    pub fn serve(&self, first: (Request, Chunks), requests: Receiver<(Request, Chunks)>) {
+    /// Answers `first`, and then all that comes through `tasks`.
+    pub fn serve(&self, first: Task, tasks: Receiver<Task>) {
         let (mut first, mut recent) = (Some(first), Recent::default());
         let mut active: Vec<Generation> = Vec::new();
         loop {
             while has_room(&active) {
                 let next = first.take().or_else(|| match active.is_empty() {
-                    true => requests.recv().ok(),
-                    false => requests.try_recv().ok(),
+                    true => tasks.recv().ok(),
+                    false => tasks.try_recv().ok(),
                 });
-                let Some((request, chunks)) = next else {
-                    break;
-                };
-                match self.begin(request, chunks.clone(), &recent, &active) {
-                    Ok(generation) => active.push(generation),
-                    Err(error) => drop(chunks.send(Err(error))),
+                match next {
+                    Some(Task::Reply(request, chunks)) => {
+                        match self.begin(request, chunks.clone(), &recent, &active) {
+                            Ok(generation) => active.push(generation),
+                            Err(error) => drop(chunks.send(Err(error))),
+                        }
+                    }
+                    Some(Task::Choose(request, choices, answer)) => {
+                        let chosen =
+                            self.choose(&request, &choices, &mut recent, || answer.is_closed());
+                        drop(answer.send(chosen));
+                        // The replies that are being written get their turn.
+                        break;
+                    }
+                    None if active.is_empty() => return,
+                    None => break,
                 }
-            }
-            if active.is_empty() {
-                return;
             }
             self.step(&mut active);
             for over in active.extract_if(.., |generation| generation.is_over()) {
@@ -74,7 +105,7 @@ impl Engine {
         recent: &Recent,
         active: &[Generation],
     ) -> Result<Generation<'a>> {
-        let prompt = self.prompt(&request)?;
+        let prompt = self.prompt(&request, 0)?;
         let limit = (request.max_tokens()).min(self.network.config.context() - prompt.len());
         // The last token is always read again: its output is not kept.
         let others = active.iter().map(Generation::sequence);
@@ -82,6 +113,34 @@ impl Engine {
         let sampler = Sampler::new(request.temperature, request.seed);
         let reply = Reply::new(request, &self.vocabulary, &self.grammars, chunks)?;
         Ok(Generation::new(reply, prompt, sequence, sampler, limit))
+    }
+
+    fn choose(
+        &self,
+        request: &Request,
+        choices: &[String],
+        recent: &mut Recent,
+        is_unwanted: impl Fn() -> bool,
+    ) -> Result<(Vec<f64>, Usage)> {
+        let spell = |choice: &String| self.vocabulary.tokenize_bytes(choice.as_bytes());
+        let choices = Vec::from_iter(choices.iter().map(spell));
+        let prompt = self.prompt(request, choices.iter().map(Vec::len).max().unwrap_or(0))?;
+        let mut sequence = recent.longest_prefix([].iter(), &prompt[..prompt.len() - 1]);
+        let cached = sequence.len();
+        let question = choices::Question {
+            network: &self.network,
+            prompt: &prompt,
+            choices: &choices,
+            ends: &self.vocabulary.ends,
+        };
+        let probabilities = question.probabilities(&mut sequence, is_unwanted);
+        recent.keep(sequence);
+        let usage = Usage {
+            prompt_tokens: prompt.len() as u64,
+            cached_tokens: Some(cached as u64),
+            ..Usage::default()
+        };
+        Ok((probabilities?, usage))
     }
 
     fn step(&self, active: &mut [Generation]) {
@@ -98,7 +157,8 @@ impl Engine {
         }
     }
 
-    fn prompt(&self, request: &Request) -> Result<Vec<Token>> {
+    /// It leaves `room` for that many tokens after it.
+    fn prompt(&self, request: &Request, room: usize) -> Result<Vec<Token>> {
         let can_call = self.template.teaches_calls && self.vocabulary.call_markers.is_some();
         if !request.tools.is_empty() && !can_call {
             let message = "this local model has no tool calls in a form that mcp-run decodes";
@@ -118,7 +178,7 @@ impl Engine {
                     Kind::Model,
                     "the messages make an empty prompt",
                 ));
-            } else if tokens.len() < context {
+            } else if tokens.len() + room < context {
                 return Ok(tokens);
             }
         }

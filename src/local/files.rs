@@ -13,7 +13,31 @@ pub const TOKENIZER: &str = "tokenizer.json";
 pub const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 pub const CHAT_TEMPLATE: &str = "chat_template.jinja";
 pub const WEIGHTS_INDEX: &str = "model.safetensors.index.json";
+pub const MODULES: &str = "modules.json";
+pub const SENTENCE_CONFIG: &str = "sentence_bert_config.json";
+pub const POOLING: &str = "1_Pooling/config.json";
 const WEIGHTS: &str = "model.safetensors";
+
+/// What a model is wanted for, which decides the files that it needs.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Chat,
+    Embeddings,
+}
+
+impl Purpose {
+    /// The hint for a model that cannot be had.
+    pub fn other_models(self) -> &'static str {
+        match self {
+            Self::Chat => {
+                "name another model with --model, or a folder that holds one with --model local:FOLDER"
+            }
+            Self::Embeddings => {
+                "name another model in `embedding_model`, or a folder that holds one as local:FOLDER"
+            }
+        }
+    }
+}
 
 pub fn read_text(folder: &Path, name: &str) -> Result<String> {
     let path = folder.join(name);
@@ -48,13 +72,18 @@ pub fn weights(folder: &Path) -> Result<BTreeSet<String>> {
 }
 
 /// Whether all that is needed is there. Another program may have fetched only a part.
-pub fn is_complete(folder: &Path) -> bool {
+pub fn is_complete(folder: &Path, purpose: Purpose) -> bool {
     let has = |name: &str| folder.join(name).exists();
     let has_template = || {
         has(CHAT_TEMPLATE)
             || read_json(folder, TOKENIZER_CONFIG).is_ok_and(|it| !it["chat_template"].is_null())
     };
-    [CONFIG, TOKENIZER, TOKENIZER_CONFIG].into_iter().all(has)
-        && has_template()
+    let has_own_files = match purpose {
+        Purpose::Chat => has(TOKENIZER_CONFIG) && has_template(),
+        Purpose::Embeddings => [MODULES, SENTENCE_CONFIG, POOLING].into_iter().all(has),
+    };
+    has_own_files
+        && has(CONFIG)
+        && has(TOKENIZER)
         && weights(folder).is_ok_and(|names| names.iter().all(|name| has(name)))
 }

@@ -1,5 +1,6 @@
 //! Text to tokens and back.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use aho_corasick::AhoCorasick;
@@ -15,6 +16,14 @@ pub type Token = u32;
 
 /// A Unicode noncharacter. No token is made across it, and it is not itself encoded.
 const SEAM: char = '\u{fdd0}';
+
+/// The tokenizer of a `tokenizer.json`, which neither pads nor cuts, whatever that file says.
+pub fn tokenizer(json: &str) -> anyhow::Result<Tokenizer> {
+    let mut tokenizer = json.parse::<Tokenizer>().map_err(|cause| anyhow!(cause))?;
+    let uncut = tokenizer.with_padding(None).with_truncation(None);
+    uncut.map_err(|cause| anyhow!(cause))?;
+    Ok(tokenizer)
+}
 
 pub struct Vocabulary {
     tokenizer: Tokenizer,
@@ -51,18 +60,15 @@ impl Vocabulary {
         eos_token: Option<&str>,
     ) -> anyhow::Result<Self> {
         let (tokenizer, spellings) = rayon::join(
-            || json.parse::<Tokenizer>().map_err(|cause| anyhow!(cause)),
+            || tokenizer(json),
             || llguidance::token_bytes_from_tokenizer_json(&serde_json::from_str(json)?),
         );
-        let (mut tokenizer, mut spellings) = (tokenizer?, spellings?);
-        tokenizer
-            .with_padding(None)
-            .with_truncation(None)
-            .map_err(|cause| anyhow!(cause))?;
+        let (tokenizer, mut spellings) = (tokenizer?, spellings?);
         ensure!(spellings.len() <= size, "it has more tokens than the model");
         spellings.resize(size, Vec::new());
         ends.extend(eos_token.and_then(|text| tokenizer.token_to_id(text)));
-        ends.retain(|&end| (end as usize) < size);
+        let mut seen = HashSet::new();
+        ends.retain(|&end| (end as usize) < size && seen.insert(end));
         ensure!(!ends.is_empty(), "no token ends a turn");
 
         let added = tokenizer.get_added_tokens_decoder().into_values();

@@ -7,7 +7,7 @@ use text_splitter::{ChunkConfig, ChunkSizer, MarkdownSplitter};
 
 /// Small embedding models take 512 tokens. In any script, a token is seldom under three bytes.
 const PASSAGE_BYTES: usize = 1500;
-const PASSAGE_OVERLAP: usize = 150;
+const SMALLEST_PASSAGE: usize = 8;
 const PIECES_IN_A_WINDOW: usize = 32;
 const SMALLEST_WINDOW: usize = 4096;
 
@@ -56,21 +56,45 @@ impl ChunkSizer for Bytes {
     }
 }
 
+/// Each piece repeats up to a tenth of the one before.
+fn fitting_pieces(text: &str, size: usize, fits: &dyn Fn(&str) -> bool) -> Vec<Range<usize>> {
+    let config = ChunkConfig::new(size.max(SMALLEST_PASSAGE)).with_overlap(size / 10);
+    let config = config.expect("the overlap is less than the size");
+    let mut pieces = Vec::new();
+    for piece in split(&MarkdownSplitter::new(config.with_sizer(Bytes)), size, text) {
+        let own = &text[piece.clone()];
+        if size <= SMALLEST_PASSAGE || fits(own) {
+            pieces.push(piece);
+        } else {
+            let smaller = fitting_pieces(own, own.len().min(size) * 2 / 3, fits).into_iter();
+            pieces.extend(smaller.map(|it| piece.start + it.start..piece.start + it.end));
+        }
+    }
+    pieces
+}
+
 impl Passages {
     pub fn of(texts: &[String]) -> Self {
-        let config = ChunkConfig::new(PASSAGE_BYTES).with_overlap(PASSAGE_OVERLAP);
-        let config = config.expect("the overlap is less than the size");
-        let splitter = MarkdownSplitter::new(config.with_sizer(Bytes));
+        Self::fitting(texts, PASSAGE_BYTES, &|_| true)
+    }
+
+    /// A long text is cut into pieces of `size` bytes at most, and one that `fits` refuses is cut again.
+    pub fn fitting(texts: &[String], size: usize, fits: &dyn Fn(&str) -> bool) -> Self {
         let mut passages = Vec::new();
         for (place, text) in texts.iter().enumerate() {
-            if text.len() > PASSAGE_BYTES {
-                let pieces = split(&splitter, PASSAGE_BYTES, text);
-                passages.extend(pieces.into_iter().map(|piece| (place, Some(piece))));
+            if text.len() > PASSAGE_BYTES || !fits(text) {
+                let pieces = fitting_pieces(text, size.min(PASSAGE_BYTES), fits).into_iter();
+                passages.extend(pieces.map(|piece| (place, Some(piece))));
             } else if !text.trim().is_empty() {
                 passages.push((place, None));
             }
         }
         Self(passages)
+    }
+
+    /// The place of each passage's text.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|(place, _)| *place)
     }
 
     pub fn texts<'a>(&'a self, whole: &'a [String]) -> impl Iterator<Item = &'a str> {

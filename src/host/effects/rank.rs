@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::embed::embedding_model;
 use crate::data::digest::Digest;
 use crate::data::effect::Effect;
 use crate::data::error::{Error, Kind, Result};
@@ -53,13 +54,10 @@ async fn best(
     name: Option<&str>,
 ) -> Result<Vec<Hit>> {
     let host = branch.host();
-    let model = match name {
-        Some(name) => Some(host.named_model(name)?),
-        None if host.models.has_embedding_model() => {
-            Some(host.models.get(Some(&host.models.embedding_model()?))?)
-        }
-        None => None,
-    };
+    let by_meaning = name.is_some() || host.models.has_embedding_model();
+    let model = by_meaning
+        .then(|| embedding_model(host, name))
+        .transpose()?;
     if query.trim().is_empty() || texts.iter().all(|text| text.trim().is_empty()) {
         return Ok(Vec::new());
     }
@@ -71,7 +69,11 @@ async fn best(
         }
         Scorer::Vectors(matrix) => {
             let model = model.expect("an index has vectors only for a model");
-            let query = vectors(branch, &model, &[query]).await?.remove(0);
+            // An endpoint's limit is not known, so it gets the query as it is, and may refuse it.
+            let query = match model.is_remote() {
+                true => vectors(branch, &model, &[query]).await?.remove(0),
+                false => whole_vectors(branch, &model, &[query]).await?.remove(0),
+            };
             let scores = matrix
                 .similarities(&query)
                 .ok_or_else(|| sizes_differ(&model))?;
@@ -93,26 +95,80 @@ async fn index(branch: &Branch, model: Option<&Model>, texts: &[&str]) -> Result
         return Ok(index);
     }
     let texts = Vec::from_iter(texts.iter().map(|text| (*text).to_owned()));
-    let by_words = model.is_none();
-    let (texts, passages, words) = apart(move || {
-        let passages = Passages::of(&texts);
-        let weighted = passages.texts(&texts).map(|text| vec![(text, 1.0)]);
-        let words = WordIndex::new(weighted.filter(|_| by_words));
-        (texts, passages, words)
-    })
-    .await;
-    let scorer = match model {
-        None => Scorer::Words(words),
+    let (texts, passages) = passages(branch, model, texts).await?;
+    let (texts, passages, scorer) = match model {
+        None => {
+            apart(move || {
+                let weighted = passages.texts(&texts).map(|text| vec![(text, 1.0)]);
+                let words = WordIndex::new(weighted);
+                (texts, passages, Scorer::Words(words))
+            })
+            .await
+        }
         Some(model) => {
             let parts = Vec::from_iter(passages.texts(&texts));
             let (vectors, mut matrix) = (vectors(branch, model, &parts).await?, Matrix::default());
             if !vectors.iter().all(|vector| matrix.push(vector)) {
                 return Err(sizes_differ(model));
             }
-            Scorer::Vectors(matrix)
+            (texts, passages, Scorer::Vectors(matrix))
         }
     };
     Ok(corpora.add(identity, texts, Index { passages, scorer }))
+}
+
+/// Gives the texts back, with passages of them that the model can read whole.
+async fn passages(
+    branch: &Branch,
+    model: Option<&Model>,
+    texts: Vec<String>,
+) -> Result<(Vec<String>, Passages)> {
+    let split: Box<dyn FnOnce(&[String]) -> Passages + Send> = match (model, &branch.attempt) {
+        #[cfg(feature = "local")]
+        (Some(model), attempt) if !model.is_remote() => {
+            /// Somewhat fewer than English has, so that most passages fit at the first cut.
+            const BYTES_A_TOKEN: usize = 4;
+            let loaded = Box::pin(crate::local::Embedder::get(&model.name, &*attempt.ui));
+            let embedder = attempt.wait(Waiting::Idle, loaded).await??;
+            let size = embedder.longest_text() * BYTES_A_TOKEN;
+            Box::new(move |texts| Passages::fitting(texts, size, &|text| embedder.takes(text)))
+        }
+        _ => Box::new(Passages::of),
+    };
+    Ok(apart(move || {
+        let passages = split(&texts);
+        (texts, passages)
+    })
+    .await)
+}
+
+/// A vector for each text, however long: the mean of its passages', weighted by their lengths.
+pub async fn whole_vectors(
+    branch: &Branch,
+    model: &Model,
+    texts: &[&str],
+) -> Result<Vec<Vec<f32>>> {
+    // Endpoints refuse a blank text, so a full stop stands in for one.
+    let filled = texts
+        .iter()
+        .map(|text| if text.trim().is_empty() { "." } else { text });
+    let (texts, passages) =
+        passages(branch, Some(model), filled.map(str::to_owned).collect()).await?;
+    let parts = Vec::from_iter(passages.texts(&texts));
+    let vectors = vectors(branch, model, &parts).await?;
+    let width = vectors.first().map_or(0, Vec::len);
+    let (mut means, mut bytes) = (vec![vec![0.0; width]; texts.len()], vec![0; texts.len()]);
+    for ((place, part), vector) in passages.places().zip(parts).zip(vectors) {
+        if vector.len() != width {
+            return Err(sizes_differ(model));
+        }
+        bytes[place] += part.len();
+        let share = part.len() as f32 / bytes[place] as f32;
+        for (mean, number) in means[place].iter_mut().zip(vector) {
+            *mean += share * (number - *mean);
+        }
+    }
+    Ok(means)
 }
 
 fn identity(model: &Model) -> Digest {

@@ -16,13 +16,12 @@ use super::checksum::Checksum;
 use super::settings::{self, Token};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
+use crate::local::files::Purpose;
 use crate::system::http;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 /// A file that is corrupt twice is corrupt at its source.
 const TRIES_IF_CORRUPT: usize = 2;
-pub const OTHER_MODELS: &str =
-    "name another model with --model, or a folder that holds one with --model local:FOLDER";
 
 /// Whether `name` is safe as one part of a path or a URL.
 pub fn is_plain(name: &str) -> bool {
@@ -49,6 +48,7 @@ struct Sibling {
 
 pub struct Repository<'a> {
     name: &'a str,
+    purpose: Purpose,
     endpoint: Url,
     client: Client,
     /// It follows no redirect to storage, and so gets the hub's own headers.
@@ -59,7 +59,7 @@ pub struct Repository<'a> {
 }
 
 impl<'a> Repository<'a> {
-    pub async fn open(name: &'a str, ui: &'a dyn Ui) -> Result<Self> {
+    pub async fn open(name: &'a str, purpose: Purpose, ui: &'a dyn Ui) -> Result<Self> {
         let endpoint = settings::endpoint()?;
         let client = |redirects| {
             let builder = http::builder(&endpoint).read_timeout(settings::timeout());
@@ -68,6 +68,7 @@ impl<'a> Repository<'a> {
         };
         let mut repository = Self {
             name,
+            purpose,
             client: client(Policy::default())?,
             hub_only: client(Policy::custom(http::follow_within_origin))?,
             endpoint,
@@ -85,7 +86,7 @@ impl<'a> Repository<'a> {
 
     pub fn has(&self, name: &str) -> bool {
         let mut files = self.listing.siblings.iter();
-        is_plain(name) && files.any(|file| file.rfilename == name)
+        name.split('/').all(is_plain) && files.any(|file| file.rfilename == name)
     }
 
     async fn list(&mut self) -> Result<Listing> {
@@ -128,6 +129,7 @@ impl<'a> Repository<'a> {
         for _ in 0..TRIES_IF_CORRUPT {
             self.receive(name, &path, part).await?;
             if is_intact(part, checksum.clone()).await? {
+                writing(whole, whole.parent().map_or(Ok(()), fs::create_dir_all))?;
                 return writing(whole, fs::rename(part, whole));
             }
             writing(part, fs::remove_file(part))?;
@@ -135,7 +137,7 @@ impl<'a> Repository<'a> {
             self.ui.show(Event::Warning(&warning));
         }
         let error = self.failure(Kind::Connection, format_args!("{name} arrives corrupt"));
-        Err(error.with_hint(format!("set HF_ENDPOINT to a mirror, or {OTHER_MODELS}")))
+        Err(error.with_hint(self.other_sources()))
     }
 
     async fn checksum(&self, path: &str) -> Result<Option<Checksum>> {
@@ -244,7 +246,14 @@ impl<'a> Repository<'a> {
     fn broken(&self, cause: reqwest::Error) -> Error {
         let cause = anyhow::Error::from(cause.without_url());
         self.failure(Kind::Connection, format_args!("{cause:#}"))
-            .with_hint(format!("set HF_ENDPOINT to a mirror, or {OTHER_MODELS}"))
+            .with_hint(self.other_sources())
+    }
+
+    fn other_sources(&self) -> String {
+        format!(
+            "set HF_ENDPOINT to a mirror, or {}",
+            self.purpose.other_models()
+        )
     }
 
     /// The hub has answered before, so it is worth another try.

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::config::{Config, LONGEST_CONTEXT};
-use super::kernels::{SPAN, mix};
+use super::functions::softmax;
+use super::kernels::{SPAN, Shape, mix};
 use crate::local::vocabulary::Token;
 
 /// A script may take turns between a few prompts, and a batch between a few rows.
@@ -77,30 +78,34 @@ impl Sequence {
             let seen = first + at / heads + 1;
             let pages = &self.pages[..seen.div_ceil(SPAN)];
             let (keys_at, values_at) = offsets(config, layer, at % heads);
-            let mut weights = vec![vec![[0.0; SPAN]; pages.len()]; group / size];
+            let (count, room) = (group / size, pages.len() * SPAN);
+            let shape = |depth, width| Shape {
+                count,
+                depth,
+                width,
+            };
+            let mut weights = vec![0.0; count * room];
             for (number, page) in pages.iter().enumerate() {
-                for (query, weights) in queries.chunks(size).zip(&mut weights) {
-                    mix(query, &page[keys_at..], SPAN, &mut weights[number]);
-                }
-            }
-            for weights in &mut weights {
-                softmax(
-                    &mut weights.as_flattened_mut()[..seen],
-                    config.attention_scale(),
+                let (keys, out) = (&page[keys_at..], &mut weights[number * SPAN..]);
+                mix(
+                    shape(size, SPAN),
+                    (queries, size),
+                    (keys, SPAN),
+                    (out, room),
                 );
+            }
+            for weights in weights.chunks_mut(room) {
+                softmax(&mut weights[..seen], config.attention_scale());
             }
             for (number, page) in pages.iter().enumerate() {
                 let used = SPAN.min(seen - number * SPAN);
-                for (found, weights) in found.chunks_mut(size).zip(&weights) {
-                    for (span, found) in found.as_chunks_mut().0.iter_mut().enumerate() {
-                        mix(
-                            &weights[number][..used],
-                            &page[values_at + span * SPAN..],
-                            size,
-                            found,
-                        );
-                    }
-                }
+                let (weights, values) = (&weights[number * SPAN..], &page[values_at..]);
+                mix(
+                    shape(used, size),
+                    (weights, room),
+                    (values, size),
+                    (found, size),
+                );
             }
         });
         found
@@ -113,16 +118,6 @@ impl Sequence {
             .take_while(|(a, b)| a == b)
             .count()
     }
-}
-
-fn softmax(scores: &mut [f32], scale: f32) {
-    let best = scores.iter().copied().fold(f32::MIN, f32::max);
-    // The floor keeps clear of subnormal numbers, on which CPUs crawl.
-    scores
-        .iter_mut()
-        .for_each(|it| *it = ((*it - best) * scale).max(-60.0).exp());
-    let share = scores.iter().sum::<f32>().recip();
-    scores.iter_mut().for_each(|it| *it *= share);
 }
 
 /// The last few sequences, oldest first.

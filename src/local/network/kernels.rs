@@ -1,4 +1,4 @@
-//! The two loops in which the network spends its time, on the widest vectors that the CPU has.
+//! The two loops in which a network spends its time, on the widest vectors that the CPU has.
 //!
 //! A sum is added up in the same order however many inputs come with it. So a reply does not depend
 //! on what was cached, guessed or read in one batch.
@@ -8,7 +8,7 @@ use pulp::{Arch, Simd, WithSimd};
 
 /// A matrix is a whole number of these wide.
 pub const BLOCK: usize = 32;
-/// The width of the rows that [`mix`] adds up.
+/// The width of the rows that [`mix`] adds up fastest.
 pub const SPAN: usize = 64;
 /// The most inputs that are multiplied at once.
 const INPUTS_AT_ONCE: usize = 6;
@@ -59,12 +59,25 @@ pub fn multiply(weights: &[u8], inputs: &Inputs, out: &mut [f32]) {
     });
 }
 
-/// Adds to `out` each of `rows`, which start `stride` apart, times its weight.
-pub fn mix(weights: &[f32], rows: &[f32], stride: usize, out: &mut [f32; SPAN]) {
+/// The rows of a matrix, as its numbers from the first on, and how far apart the rows start.
+pub type Rows<'a> = (&'a [f32], usize);
+
+/// The sizes of a product of a `count` by `depth` matrix and a `depth` by `width` one.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub count: usize,
+    pub depth: usize,
+    /// A whole number of blocks.
+    pub width: usize,
+}
+
+/// Adds the product of `weights` and `rows` to `out`. So each row of `out` gains a mixture of `rows`.
+pub fn mix(shape: Shape, weights: Rows, rows: Rows, out: (&mut [f32], usize)) {
+    assert!(shape.width.is_multiple_of(BLOCK));
     dispatch(Mix {
+        shape,
         weights,
         rows,
-        stride,
         out,
     });
 }
@@ -218,27 +231,99 @@ fn prefetch(_address: *const u8) {
 }
 
 struct Mix<'a> {
-    weights: &'a [f32],
-    rows: &'a [f32],
-    stride: usize,
-    out: &'a mut [f32; SPAN],
+    shape: Shape,
+    weights: Rows<'a>,
+    rows: Rows<'a>,
+    out: (&'a mut [f32], usize),
 }
 
 impl WithSimd for Mix<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) {
-        // A copy, which the compiler can keep in registers.
-        let mut sums = *self.out;
-        let (vectors, _) = S::as_mut_simd_f32s(&mut sums);
-        for (row, &weight) in self.weights.iter().enumerate() {
-            let (numbers, _) = S::as_simd_f32s(&self.rows[row * self.stride..][..SPAN]);
-            for i in 0..SPAN / S::F32_LANES {
-                vectors[i] = add_product(simd, vectors[i], simd.splat_f32s(weight), numbers[i]);
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let Shape { count, width, .. } = self.shape;
+        for first in (0..count).step_by(INPUTS_AT_ONCE) {
+            for left in (0..width).step_by(SPAN) {
+                match width - left {
+                    BLOCK => self.strip::<S, BLOCK>(simd, first, left),
+                    _ => self.strip::<S, SPAN>(simd, first, left),
+                }
             }
         }
-        *self.out = sums;
+    }
+}
+
+#[allow(
+    clippy::needless_range_loop,
+    reason = "constant ranges are what gets unrolled"
+)]
+impl Mix<'_> {
+    #[inline(always)]
+    fn strip<S: Simd, const WIDTH: usize>(&mut self, simd: S, first: usize, left: usize) {
+        match self.shape.count - first {
+            1 => self.tiles::<S, WIDTH, 1>(simd, first, left),
+            2 => self.tiles::<S, WIDTH, 2>(simd, first, left),
+            3 => self.tiles::<S, WIDTH, 3>(simd, first, left),
+            4 => self.tiles::<S, WIDTH, 4>(simd, first, left),
+            5 => self.tiles::<S, WIDTH, 5>(simd, first, left),
+            _ => self.tiles::<S, WIDTH, INPUTS_AT_ONCE>(simd, first, left),
+        }
+    }
+
+    /// Makes `WIDTH` columns of `N` rows, in the widest tiles whose sums stay in registers.
+    #[inline(always)]
+    fn tiles<S: Simd, const WIDTH: usize, const N: usize>(
+        &mut self,
+        simd: S,
+        first: usize,
+        left: usize,
+    ) {
+        if const { 4 * N + 4 <= S::REGISTER_COUNT && 4 * S::F32_LANES <= WIDTH } {
+            for tile in 0..WIDTH / (4 * S::F32_LANES) {
+                self.tile::<S, N, 4>(simd, first, left + tile * 4 * S::F32_LANES);
+            }
+        } else {
+            for tile in 0..WIDTH / (2 * S::F32_LANES) {
+                self.tile::<S, N, 2>(simd, first, left + tile * 2 * S::F32_LANES);
+            }
+        }
+    }
+
+    /// Makes `V` vectors from the column `left` on, in `N` rows from `first` on.
+    #[inline(always)]
+    fn tile<S: Simd, const N: usize, const V: usize>(
+        &mut self,
+        simd: S,
+        first: usize,
+        left: usize,
+    ) {
+        let (depth, (rows, stride)) = (self.shape.depth, self.rows);
+        let (mut weights, mut sums): ([&[f32]; N], _) = ([&[]; N], [[S::f32s::zeroed(); V]; N]);
+        for input in 0..N {
+            weights[input] = &self.weights.0[(first + input) * self.weights.1..][..depth];
+            sums[input] = *self.sums::<S, V>(first + input, left);
+        }
+        for row in 0..depth {
+            let numbers = S::as_simd_f32s(&rows[row * stride + left..][..V * S::F32_LANES]).0;
+            for input in 0..N {
+                let weight = simd.splat_f32s(weights[input][row]);
+                for i in 0..V {
+                    sums[input][i] = add_product(simd, sums[input][i], weight, numbers[i]);
+                }
+            }
+        }
+        for input in 0..N {
+            *self.sums::<S, V>(first + input, left) = sums[input];
+        }
+    }
+
+    #[inline(always)]
+    fn sums<S: Simd, const V: usize>(&mut self, row: usize, left: usize) -> &mut [S::f32s; V] {
+        let (vectors, _) = S::as_mut_simd_f32s(&mut self.out.0[row * self.out.1 + left..]);
+        vectors
+            .first_chunk_mut()
+            .expect("`out` has the product's shape")
     }
 }
 
@@ -281,15 +366,25 @@ mod tests {
                 );
             }
 
-            let (table, mut mixed) = (numbers(&mut random, rows * 2 * SPAN), [1.0; SPAN]);
+            let (depth, width, stride) = (rows, columns, columns + 1);
+            let (shares, table) = (
+                numbers(&mut random, count * depth),
+                numbers(&mut random, depth * stride),
+            );
+            let mut mixed = vec![1.0; count * width];
             simd.vectorize(Mix {
-                weights: &weights[..rows],
-                rows: &table,
-                stride: 2 * SPAN,
-                out: &mut mixed,
+                shape: Shape {
+                    count,
+                    depth,
+                    width,
+                },
+                weights: (&shares, depth),
+                rows: (&table, stride),
+                out: (&mut mixed, width),
             });
-            for (i, sum) in mixed.iter().enumerate() {
-                let terms = (0..rows).map(|row| weights[row] * table[row * 2 * SPAN + i]);
+            for (at, sum) in mixed.iter().enumerate() {
+                let (shares, column) = (&shares[at / width * depth..], &table[at % width..]);
+                let terms = (0..depth).map(|row| shares[row] * column[row * stride]);
                 assert_eq!(*sum, 1.0 + terms.sum::<f32>());
             }
         }

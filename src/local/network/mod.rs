@@ -1,7 +1,9 @@
-//! A dense decoder-only transformer, as Granite, Llama and Qwen have it.
+//! A dense decoder-only transformer, as Granite, Llama and Qwen have it. `encoder` has BERT's, from the same parts.
 
 mod attention;
 mod config;
+mod encoder;
+mod functions;
 mod kernels;
 mod weights;
 
@@ -11,11 +13,11 @@ use rayon::prelude::*;
 
 pub use self::attention::{Recent, Sequence};
 pub use self::config::{Config, LONGEST_CONTEXT};
+pub use self::encoder::{Encoder, EncoderConfig};
 use self::kernels::Inputs;
 use self::weights::{Matrix, Tensors};
-use super::files;
 use super::vocabulary::Token;
-use crate::data::error::{Context, Kind, Result};
+use crate::data::error::Result;
 
 /// The tokens to read at once: enough to pay for a pass over the weights, and few enough to stay
 /// in a core's cache and to stop soon when asked.
@@ -90,20 +92,7 @@ impl Layer {
 impl Network {
     pub fn load(folder: &Path) -> Result<Self> {
         let config = Config::read(folder)?;
-        let mut tensors = Tensors::default();
-        for name in files::weights(folder)? {
-            let path = folder.join(name);
-            let added = tensors.add_file(&path);
-            added
-                .context(Kind::Config, || format!("cannot read {}", path.display()))
-                .map_err(|error| error.with_hint("delete that file, and download it again"))?;
-        }
-        Self::assemble(&tensors, config).context(Kind::Config, || {
-            format!(
-                "the weights in {} do not fit its config.json",
-                folder.display()
-            )
-        })
+        Tensors::load(folder, |tensors| Self::assemble(tensors, config))
     }
 
     fn assemble(tensors: &Tensors, config: Config) -> anyhow::Result<Self> {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{anyhow, ensure};
 use half::{bf16, f16};
 use memmap2::Mmap;
 use rayon::prelude::*;
@@ -14,26 +14,68 @@ use safetensors::tensor::TensorInfo;
 use safetensors::{Dtype, SafeTensors};
 
 use super::kernels::{Inputs, multiply};
+use crate::data::error::{Context, Kind, Result};
+use crate::local::files;
 
 /// The rows that one task multiplies: few enough to stay in a core's own cache.
 const ROWS_A_TASK: usize = 64;
 
 type Bytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
 
-#[derive(Default)]
-pub struct Tensors(HashMap<String, (TensorInfo, Bytes, Range<usize>)>);
+/// A tensor's numbers, as its file has them.
+#[derive(Clone)]
+pub struct Tensor {
+    info: TensorInfo,
+    file: Bytes,
+    range: Range<usize>,
+}
+
+impl Tensor {
+    /// Row `row`, for rows of that `width`.
+    pub fn row(&self, row: usize, width: usize) -> Vec<f32> {
+        let size = width * self.info.dtype.bitsize() / 8;
+        let stored = &(*self.file).as_ref()[self.range.clone()][row * size..][..size];
+        let (halves, wholes) = (stored.as_chunks().0.iter(), stored.as_chunks().0.iter());
+        match self.info.dtype {
+            Dtype::BF16 => widen(stored).collect(),
+            Dtype::F16 => halves.map(|it| f16::from_le_bytes(*it).to_f32()).collect(),
+            _ => wholes.map(|it| f32::from_le_bytes(*it)).collect(),
+        }
+    }
+}
+
+pub struct Tensors(HashMap<String, Tensor>);
 
 impl Tensors {
-    pub fn add_file(&mut self, path: &Path) -> anyhow::Result<()> {
+    /// Gives what `assemble` makes of the weights in a model's folder.
+    pub fn load<T>(folder: &Path, assemble: impl FnOnce(&Self) -> anyhow::Result<T>) -> Result<T> {
+        let mut tensors = Self(HashMap::new());
+        for name in files::weights(folder)? {
+            let path = folder.join(name);
+            let added = tensors.add_file(&path);
+            added
+                .context(Kind::Config, || format!("cannot read {}", path.display()))
+                .map_err(|error| error.with_hint("delete that file, and download it again"))?;
+        }
+        assemble(&tensors).context(Kind::Config, || {
+            format!(
+                "the weights in {} do not fit its config.json",
+                folder.display()
+            )
+        })
+    }
+
+    fn add_file(&mut self, path: &Path) -> anyhow::Result<()> {
         // SAFETY: a model's files are replaced by renaming, not written while they are in use.
         let file = Arc::new(unsafe { Mmap::map(&File::open(path)?)? });
         let (header, metadata) = SafeTensors::read_metadata(&file)
-            .context("it is cut short, or not in safetensors format")?;
+            .map_err(|cause| anyhow!("it is cut short, or not in safetensors format: {cause}"))?;
         let data = size_of::<u64>() + header;
         for (name, tensor) in metadata.tensors() {
             let (start, end) = tensor.data_offsets;
             let range = data + start..data + end;
-            self.0.insert(name, (tensor.clone(), file.clone(), range));
+            let (info, file) = (tensor.clone(), file.clone());
+            self.0.insert(name, Tensor { info, file, range });
         }
         Ok(())
     }
@@ -42,48 +84,22 @@ impl Tensors {
         self.0.contains_key(name)
     }
 
-    /// The tensor's numbers as BF16, to which other types are rounded.
-    fn get(&self, name: &str, shape: &[usize]) -> anyhow::Result<(Bytes, Range<usize>)> {
-        let (tensor, file, range) = self
-            .0
-            .get(name)
-            .with_context(|| format!("{name} is missing"))?;
-        let stored = &(**file).as_ref()[range.clone()];
-        let rounded = |numbers: &mut dyn Iterator<Item = f32>| -> (Bytes, _) {
-            let bytes: Vec<u8> = numbers
-                .flat_map(|it| bf16::from_f32(it).to_le_bytes())
-                .collect();
-            let range = 0..bytes.len();
-            (Arc::new(bytes), range)
-        };
-        let (bytes, range) = match tensor.dtype {
-            Dtype::BF16 => (file.clone(), range.clone()),
-            Dtype::F16 => rounded(
-                &mut stored
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|it| f16::from_le_bytes(*it).to_f32()),
-            ),
-            Dtype::F32 => rounded(
-                &mut stored
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|it| f32::from_le_bytes(*it)),
-            ),
-            other => bail!("{name} is of type {other}, not BF16, F16 or F32"),
-        };
+    pub fn get(&self, name: &str, shape: &[usize]) -> anyhow::Result<&Tensor> {
+        let tensor = (self.0.get(name)).ok_or_else(|| anyhow!("{name} is missing"))?;
+        let dtype = tensor.info.dtype;
         ensure!(
-            tensor.shape == shape,
+            matches!(dtype, Dtype::BF16 | Dtype::F16 | Dtype::F32),
+            "{name} is of type {dtype}, not BF16, F16 or F32"
+        );
+        ensure!(
+            tensor.info.shape == shape,
             "{name} does not have the shape {shape:?}"
         );
-        Ok((bytes, range))
+        Ok(tensor)
     }
 
     pub fn vector(&self, name: &str, length: usize) -> anyhow::Result<Vec<f32>> {
-        let (bytes, range) = self.get(name, &[length])?;
-        Ok(widen(&(*bytes).as_ref()[range]).collect())
+        Ok(self.get(name, &[length])?.row(0, length))
     }
 
     pub fn optional_vector(&self, name: &str, length: usize) -> anyhow::Result<Option<Vec<f32>>> {
@@ -92,13 +108,20 @@ impl Tensors {
             .transpose()
     }
 
-    /// `name.weight`, with `name.bias` if there is one.
+    /// `name.weight` as BF16, to which other types are rounded, with `name.bias` if there is one.
     pub fn matrix(&self, name: &str, rows: usize, columns: usize) -> anyhow::Result<Matrix> {
-        let (bytes, range) = self.get(&format!("{name}.weight"), &[rows, columns])?;
+        let tensor = self.get(&format!("{name}.weight"), &[rows, columns])?;
+        let (bytes, start): (Bytes, _) = if tensor.info.dtype == Dtype::BF16 {
+            (tensor.file.clone(), tensor.range.start)
+        } else {
+            let numbers = (0..rows).flat_map(|row| tensor.row(row, columns));
+            let rounded = numbers.flat_map(|it| bf16::from_f32(it).to_le_bytes());
+            (Arc::new(Vec::from_iter(rounded)), 0)
+        };
         let bias = self.optional_vector(&format!("{name}.bias"), rows)?;
         Ok(Matrix {
             bytes,
-            start: range.start,
+            start,
             rows,
             columns,
             bias,

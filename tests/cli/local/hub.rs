@@ -60,8 +60,11 @@ impl Hub {
         });
         let routes = axum::Router::new()
             .route(&format!("/api/models/{MODEL}"), get(listing))
-            .route(&format!("/{MODEL}/resolve/{COMMIT}/{{name}}"), get(resolve))
-            .route("/files/{name}", get(file))
+            .route(
+                &format!("/{MODEL}/resolve/{COMMIT}/{{*name}}"),
+                get(resolve),
+            )
+            .route("/files/{*name}", get(file))
             .with_state(shared.clone());
         let runtime = Runtime::new().unwrap();
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0");

@@ -2,9 +2,11 @@
 #![cfg(feature = "local")]
 
 mod download;
+mod embeddings;
 mod folders;
 mod grammar;
 mod hub;
 mod policies;
 pub mod real;
 mod tiny;
+mod tiny_encoder;

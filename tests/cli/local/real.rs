@@ -156,3 +156,13 @@ fn a_word_problem_is_planned_and_worked_out() {
         assert_eq!(one_try[2][2], "18818.79");
     }
 }
+
+#[test]
+#[ignore = "needs `cargo build --release`"]
+fn the_embeddings_agree_with_sentence_transformers() {
+    let (project, _cores) = project();
+    project.write("mcp.json", &blocks(PAGE, "json")[0]);
+    super::embeddings::agrees_with_sentence_transformers(&project, "default");
+    project.write("search.rhai", &blocks(PAGE, "rhai")[0]);
+    run(&project, &["search.rhai"]).prints("Refunds take five days.\n");
+}

@@ -85,15 +85,27 @@ fn weights() -> Vec<u8> {
         shapes.push((format!("layers.0.{block}.{part}_proj"), vec![WIDTH, WIDTH]));
     }
 
+    let named = shapes
+        .into_iter()
+        .map(|(name, shape)| (format!("model.{name}.weight"), shape));
+    random_tensors(named, "BF16", |number| bf16::from_f32(number).to_le_bytes())
+}
+
+/// A safetensors file. `store` gives the bytes for a random number from -0.5 to 0.5.
+pub fn random_tensors<const N: usize>(
+    shapes: impl IntoIterator<Item = (String, Vec<usize>)>,
+    dtype: &str,
+    store: fn(f32) -> [u8; N],
+) -> Vec<u8> {
     let mut random = fastrand::Rng::with_seed(1);
     let (mut header, mut data) = (Map::new(), Vec::new());
     for (name, shape) in shapes {
         let start = data.len();
         for _ in 0..shape.iter().product() {
-            data.extend(bf16::from_f32(random.f32() - 0.5).to_le_bytes());
+            data.extend(store(random.f32() - 0.5));
         }
-        let entry = json!({ "dtype": "BF16", "shape": shape, "data_offsets": [start, data.len()] });
-        header.insert(format!("model.{name}.weight"), entry);
+        let entry = json!({ "dtype": dtype, "shape": shape, "data_offsets": [start, data.len()] });
+        header.insert(name, entry);
     }
     let header = Value::from(header).to_string().into_bytes();
     [(header.len() as u64).to_le_bytes().into(), header, data].concat()

@@ -105,7 +105,6 @@ fn mistakes_and_faults_are_named() {
     run(r#"llm.embed(["a", " "])"#)
         .exits(1)
         .stderr_has("texts[1] is empty");
-    run(r#"llm.embed("a", #{ model: "local" })"#).stderr_has("has no embeddings");
     let unset = Project::script(r#"llm.embed("a")"#).model(&model);
     unset
         .run(&["main.rhai"])
