@@ -1,28 +1,31 @@
-//! A row of an eval. It sends no write, has a `memory` of its own, and takes the results of reads from
-//! the same row of the other variants.
+//! A row of an eval. It sends no write, has a `memory` of its own, and takes the results of reads and
+//! model calls from the same row of the other variants.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::step::Step;
 use crate::data::effect::Effect;
 use crate::data::error::{Error, Kind, Stop};
 use crate::data::tool::{BUILT_IN, Class};
-use crate::store::{SharedReads, Store};
+use crate::store::{SharedCall, SharedCalls, SharedReads, Store};
 
 pub struct Trial {
     reads: SharedReads,
+    calls: Mutex<SharedCalls>,
     /// The server's state is then this row's own, and no longer what others have read.
     has_written: AtomicBool,
     memory: OnceLock<Store>,
 }
 
 impl Trial {
-    pub fn new(reads: SharedReads) -> Self {
+    pub fn new(reads: SharedReads, calls: SharedCalls) -> Self {
         Self {
             reads,
+            calls: Mutex::new(calls),
             has_written: AtomicBool::new(false),
             memory: OnceLock::new(),
         }
@@ -60,6 +63,14 @@ impl Trial {
         });
         halt.stop = Some(Stop::WriteInEval);
         Some(halt)
+    }
+
+    /// Each sample is given once, so a script that asks three times gets three, as it would alone.
+    pub(super) fn shared_call(&self, step: &Step) -> Option<SharedCall> {
+        let mut calls = self.calls.lock();
+        let samples = calls.get_mut(&step.asked.identity.content)?;
+        let in_same_place = samples.iter().position(|it| it.key == step.asked.key);
+        (!samples.is_empty()).then(|| samples.remove(in_same_place.unwrap_or(0)))
     }
 
     /// Files are left out, since they may have been edited, and so are servers that keep state.

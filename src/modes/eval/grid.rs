@@ -120,6 +120,14 @@ impl Point {
     }
 }
 
+/// Which repeat a batch is, by its [`Point::batch_name`].
+pub fn repeat_of(batch_name: &str) -> u32 {
+    let number = batch_name
+        .rsplit_once("--repeat=")
+        .and_then(|(_, number)| number.parse().ok());
+    number.unwrap_or(1)
+}
+
 fn words<'a>(settings: impl Iterator<Item = (&'a String, &'a Value)>) -> String {
     let words =
         settings.map(|(name, value)| format!("{name}={}", value.as_str().unwrap_or_default()));

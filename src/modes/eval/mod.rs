@@ -2,6 +2,9 @@
 
 mod expect;
 mod grid;
+mod labels;
+mod last_run;
+mod output;
 mod report;
 mod scoring;
 mod statistics;
@@ -9,10 +12,10 @@ mod statistics;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 pub use expect::field;
 use grid::{Axis, Point};
+use output::RowsFile;
+use report::Paid;
 pub use report::{Findings, Report, VariantReport};
 use scoring::Scorer;
 pub use statistics::differs;
@@ -22,7 +25,7 @@ use crate::data::effect::json_of;
 use crate::data::error::{Kind, Result};
 use crate::run::{Job, JobKind, origin};
 use crate::script::Script;
-use crate::store::{JobId, Stopped};
+use crate::store::{JobId, Saving, Stopped};
 use crate::table::cells::Numbers;
 use crate::table::read::{Format, Layout, Source};
 
@@ -48,6 +51,9 @@ pub struct Options {
     /// Exit with 1 if a variant scores less than this
     #[arg(long, value_name = "SCORE", allow_negative_numbers = true, value_parser = finite)]
     min: Option<f64>,
+    /// Write each row's value and score, for each variant, to this .jsonl, .json, .csv, .tsv or .xlsx file
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     #[serde(flatten)]
     pub common: Common,
@@ -68,6 +74,7 @@ pub struct Eval {
     variants: Vec<(Point, Script)>,
     scorer: Option<Script>,
     job: Job,
+    rows_file: Option<RowsFile>,
 }
 
 impl Eval {
@@ -84,7 +91,7 @@ impl Eval {
         }
         let mut source = Source::new(&common.file, common.reading.clone())?;
         source.readable = invocation.host.grants().readable();
-        let source = batch::copy(source, None).await?;
+        let source = batch::copy(source, options.output.clone()).await?;
         let (mut variants, mut layout) = (Vec::new(), Layout::default());
         for point in grid::points(&options.vary)? {
             let script = match point.script(&options.script) {
@@ -114,7 +121,11 @@ impl Eval {
             mark: common.reading.decimal,
             points_may_group: layout.points_may_group(),
         };
-        let job = hold(&options, &source, &invocation, known).await?;
+        let rows_file = match &options.output {
+            Some(path) => Some(RowsFile::new(path, &source, layout, &invocation.terminal).await?),
+            None => None,
+        };
+        let job = hold(&options, &source, &invocation, known, rows_file.as_ref()).await?;
         Ok(Self {
             options,
             invocation,
@@ -123,14 +134,16 @@ impl Eval {
             variants,
             scorer,
             job,
+            rows_file,
         })
     }
 
     /// Gives the report, unless some row is not done, and the exit code.
     pub async fn run(&self) -> Result<(Option<Report>, u8)> {
         let (job, invocation) = (&self.job, &self.invocation);
+        let last = last_run::stored(job.id, &job.host.store).await?;
         job.set_keep(true).await?;
-        job.save_state(&json!(null)).await?;
+        last_run::set_aside(job, last.as_ref()).await?;
         let (mut siblings, mut results, mut unfinished) = (Vec::new(), Vec::new(), None);
         if !invocation.fresh && !invocation.fresh_rows {
             siblings = job.host.store.batches_of(job.id).await?;
@@ -145,6 +158,7 @@ impl Eval {
                 {
                     return Ok(self.stop(code));
                 }
+                siblings.retain(|batch| *batch != collected.batch);
                 siblings.push(collected.batch);
                 results.push(collected);
             }
@@ -164,8 +178,17 @@ impl Eval {
             ),
         };
         scorer.warn_of_misfits(&records, invocation);
-        let findings = self.findings(&results, &scorer)?;
+        let mut findings = self.findings(&results, &scorer).await?;
+        if let Some(last) = last {
+            last_run::compare(&last, &mut findings);
+            findings.outputs = last.outputs;
+        }
+        let draft = match &self.rows_file {
+            Some(file) => file.write(&mut findings, &results, &scorer).await?,
+            None => None,
+        };
         job.save_state(&json_of(&findings)).await?;
+        draft.map_or(Ok(()), batch::Draft::publish)?;
         let is_sound = self.is_sound(&records);
         for id in job
             .host
@@ -205,6 +228,13 @@ impl Eval {
         };
         self.invocation
             .notice(&format!("running {}{of}", self.name(point)));
+        let mut same_repeat = Vec::new();
+        for sibling in siblings {
+            let name = host.store.eval_of(*sibling).await?;
+            if name.is_some_and(|(_, name)| grid::repeat_of(&name) == repeat) {
+                same_repeat.push(*sibling);
+            }
+        }
         let variant = Variant {
             eval: self.job.id,
             name: point.batch_name(repeat),
@@ -212,6 +242,7 @@ impl Eval {
             vars: point.vars(&host.vars),
             hidden: self.options.expect.clone(),
             siblings: siblings.to_vec(),
+            same_repeat,
         };
         let invocation = Invocation {
             script: script.clone(),
@@ -242,6 +273,7 @@ impl Eval {
             vars: host.vars.clone(),
             hidden: None,
             siblings: Vec::new(),
+            same_repeat: Vec::new(),
         };
         let Common {
             jobs,
@@ -267,14 +299,22 @@ impl Eval {
             .map_or(Ok(Scorer::Script(answers)), Err))
     }
 
-    fn findings(&self, results: &[Collected], scorer: &Scorer) -> Result<Findings> {
+    async fn findings(&self, results: &[Collected], scorer: &Scorer) -> Result<Findings> {
         let (mut variants, mut scores) = (Vec::new(), Vec::<Vec<f64>>::new());
+        let mut savings = Vec::new();
         for ((point, _), repeats) in self
             .variants
             .iter()
             .zip(results.chunks(self.options.repeat as usize))
         {
-            let (mut report, own) = VariantReport::new(self.name(point), point, repeats, scorer)?;
+            let mut saving = Saving::default();
+            for Collected { batch, records, .. } in repeats {
+                let runs = records.iter().filter_map(|record| record.details?.run);
+                saving += self.job.host.store.saving(*batch, runs.collect()).await?;
+            }
+            savings.push(saving);
+            let (mut report, own) =
+                VariantReport::new(self.name(point), point, repeats, saving, scorer)?;
             report.against_first = scores.first().map(|first| statistics::compare(first, &own));
             variants.push(report);
             scores.push(own);
@@ -285,12 +325,15 @@ impl Eval {
             rows: rows.len() as u64,
             repeat: self.options.repeat,
             variants,
+            paid: Paid::new(results, &savings),
         };
         Ok(Findings {
             report,
             expect: self.options.expect.clone(),
             rows,
             scores,
+            row_hashes: last_run::row_hashes(&results[0].records),
+            outputs: Vec::new(),
         })
     }
 
@@ -343,11 +386,21 @@ async fn hold(
     source: &Source,
     invocation: &Invocation,
     known: Option<JobId>,
+    rows_file: Option<&RowsFile>,
 ) -> Result<Job> {
     let (host, name) = (&invocation.host, options.common.name.as_deref());
     let paths = identity::paths(&options.script, source, None);
     let all = host.store.known_jobs(JobKind::Eval).await?;
-    let job = match known.or(identity::find(name, &paths, &all)?.map(|found| found.id)) {
+    let known = known.or(identity::find(name, &paths, &all)?.map(|found| found.id));
+    if let Some(file) = rows_file {
+        let last = match known {
+            Some(id) => last_run::stored(id, &host.store).await?,
+            None => None,
+        };
+        file.check(&last.map(|it| it.outputs).unwrap_or_default())
+            .await?;
+    }
+    let job = match known {
         Some(id) => batch::reopen(host, id, "this eval").await?,
         None => {
             Job::open(

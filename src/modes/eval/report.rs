@@ -7,13 +7,16 @@ use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
 use super::grid::Point;
+use super::labels::{self, Label};
+use super::last_run::Change;
 use super::scoring::Scorer;
 use super::statistics::{self, Comparison, mean};
+use crate::data::digest::Digest;
 use crate::data::error::Result;
-use crate::data::message::JsonMap;
+use crate::data::message::{JsonMap, Usage};
 use crate::modes::batch::{Collected, rows};
-use crate::store::{JobId, Stopped, Store};
-use crate::terminal::{describe_cost, describe_time, table};
+use crate::store::{JobId, Saving, Stopped, Store};
+use crate::terminal::{describe_cost, describe_time, describe_usage, table};
 
 #[derive(Serialize, Deserialize)]
 pub struct Findings {
@@ -22,6 +25,12 @@ pub struct Findings {
     /// The rows' numbers, and for each variant their scores.
     pub rows: Vec<u64>,
     pub scores: Vec<Vec<f64>>,
+    /// A hash of each row's cells, by which the next run finds it.
+    #[serde(default)]
+    pub row_hashes: Vec<Digest>,
+    /// The hashes of the last files that `-o` has written, which it may replace.
+    #[serde(default)]
+    pub outputs: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,6 +39,32 @@ pub struct Report {
     pub rows: u64,
     pub repeat: u32,
     pub variants: Vec<VariantReport>,
+    #[serde(default)]
+    pub paid: Paid,
+}
+
+/// What the variants' calls have cost together, with each call that they share counted once.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Paid {
+    pub tokens: u64,
+    pub cost: Option<f64>,
+    pub shared_calls: u64,
+}
+
+impl Paid {
+    pub fn new(results: &[Collected], savings: &[Saving]) -> Self {
+        let details = || {
+            results
+                .iter()
+                .flat_map(|it| &it.records)
+                .filter_map(|it| it.details)
+        };
+        Self {
+            tokens: details().map(|it| it.tokens).sum(),
+            cost: details().filter_map(|it| it.cost).reduce(|a, b| a + b),
+            shared_calls: savings.iter().map(|it| it.calls).sum(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,7 +75,7 @@ pub struct VariantReport {
     pub interval: Option<[f64; 2]>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub metrics: BTreeMap<String, f64>,
-    /// These four are sums over its repeats.
+    /// These four are sums over its repeats, as they would be had it run alone.
     pub failures: u64,
     pub tokens: u64,
     pub cost: Option<f64>,
@@ -48,6 +83,9 @@ pub struct VariantReport {
     /// One for each repeat.
     pub batches: Vec<String>,
     pub against_first: Option<Comparison>,
+    pub against_last_run: Option<Change>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<Label>,
 }
 
 impl Findings {
@@ -63,6 +101,7 @@ impl VariantReport {
         name: String,
         point: &Point,
         repeats: &[Collected],
+        saving: Saving,
         scorer: &Scorer,
     ) -> Result<(Self, Vec<f64>)> {
         let mut scores = vec![0.0; repeats[0].records.len()];
@@ -95,38 +134,73 @@ impl VariantReport {
             failures: records()
                 .filter(|(_, record)| record.error.is_some())
                 .count() as u64,
-            tokens: details().map(|it| it.tokens).sum(),
-            cost: details().filter_map(|it| it.cost).reduce(|a, b| a + b),
-            seconds: details().map(|it| it.milliseconds).sum::<i64>() as f64 / 1000.0,
+            tokens: saving.tokens + details().map(|it| it.tokens).sum::<u64>(),
+            cost: details()
+                .filter_map(|it| it.cost)
+                .chain(saving.cost)
+                .reduce(|a, b| a + b),
+            seconds: (saving.milliseconds + details().map(|it| it.milliseconds).sum::<i64>())
+                as f64
+                / 1000.0,
             batches: repeats
                 .iter()
                 .map(|repeat| Stopped::Batch(repeat.batch).to_string())
                 .collect(),
             against_first: None,
+            against_last_run: None,
+            labels: labels::of(repeats, scorer)?,
         };
         Ok((report, scores))
     }
 
     pub fn verdict(&self) -> Option<String> {
-        let Comparison {
-            won,
-            lost,
-            difference,
-            p_value,
-            significant,
-        } = self.against_first.as_ref()?;
-        let verdict = match (significant, *difference > 0.0) {
-            _ if won + lost == 0 => return Some("no row changed".to_owned()),
-            (true, true) => "better",
-            (true, false) => "worse",
-            (false, _) => "may be noise",
+        self.against_first.as_ref().map(Comparison::to_string)
+    }
+}
+
+impl Report {
+    fn write_last_run(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let compared = Vec::from_iter(
+            (self.variants.iter()).filter_map(|it| Some((&it.name, it.against_last_run.as_ref()?))),
+        );
+        if compared.is_empty() {
+            return Ok(());
+        } else if compared
+            .iter()
+            .all(|(_, it)| it.comparison.won + it.comparison.lost == 0)
+        {
+            return writeln!(f, "\nNo row has changed its score since the last run.");
+        }
+        let lines = compared.into_iter().map(|(name, change)| {
+            [
+                name.clone(),
+                change.rows.to_string(),
+                format!("{:.3}", change.score_then),
+                format!("{:.3}", change.score_now),
+                change.comparison.to_string(),
+            ]
+        });
+        write!(
+            f,
+            "\n{}",
+            table(
+                ["VARIANT", "ROWS", "THEN", "NOW", "AGAINST THE LAST RUN"],
+                lines
+            )
+        )
+    }
+
+    /// Those of the best variant, or of the first among equals.
+    fn write_labels(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let best = self
+            .variants
+            .iter()
+            .min_by(|a, b| b.score.total_cmp(&a.score));
+        let Some(best) = best.filter(|best| !best.labels.is_empty()) else {
+            return Ok(());
         };
-        let p = if *p_value < 0.001 {
-            "p < 0.001".to_owned()
-        } else {
-            format!("p = {p_value:.3}")
-        };
-        Some(format!("won {won}, lost {lost}: {verdict} ({p})"))
+        writeln!(f, "\nBy label, for {}:", best.name)?;
+        f.write_str(&labels::describe(&best.labels))
     }
 }
 
@@ -180,6 +254,25 @@ impl std::fmt::Display for Report {
                 Vec::from_iter(metrics).join(", ")
             )?;
         }
+        if self.paid.shared_calls > 0 {
+            let Paid {
+                tokens,
+                cost,
+                shared_calls,
+            } = self.paid;
+            let paid = describe_usage(Usage {
+                prompt_tokens: tokens,
+                cost,
+                ..Usage::default()
+            });
+            let calls = HumanCount(shared_calls);
+            writeln!(
+                f,
+                "Each line is as if it had run alone. With shared model calls ({calls}), all of them took {paid}."
+            )?;
+        }
+        self.write_last_run(f)?;
+        self.write_labels(f)?;
         let times = if self.repeat > 1 {
             format!(", {} times each", self.repeat)
         } else {

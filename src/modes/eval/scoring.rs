@@ -31,13 +31,18 @@ pub fn question(record: &Record) -> Option<String> {
         .then(|| json!({ "input": record.input, "value": record.value }).to_string())
 }
 
+/// What `--expect` compares: the value, or its field of the column's name, and the row's cell.
+pub fn compared<'a>(record: &'a Record, column: &str) -> (&'a Value, &'a Value) {
+    let value = field(&record.value, column).unwrap_or(&record.value);
+    (value, field(&record.input, column).unwrap_or(&Value::Null))
+}
+
 impl Scorer {
     pub fn score(&self, record: &Record) -> Result<Score> {
         let scored = match self {
             _ if record.error.is_some() => Ok(Score::default()),
             Self::Expect(column, numbers) => {
-                let value = field(&record.value, column).unwrap_or(&record.value);
-                let expected = field(&record.input, column).unwrap_or(&Value::Null);
+                let (value, expected) = compared(record, column);
                 expect::matches(value, expected, *numbers)
                     .and_then(|is_right| read(&is_right.into()))
             }

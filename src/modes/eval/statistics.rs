@@ -49,6 +49,25 @@ pub fn interval(scores: &[f64]) -> Option<[f64; 2]> {
     Some([centre - half, centre + half].map(|end| if is_share { end.clamp(0.0, 1.0) } else { end }))
 }
 
+impl std::fmt::Display for Comparison {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self {
+            won, lost, p_value, ..
+        } = self;
+        let verdict = match (self.significant, self.difference > 0.0) {
+            _ if won + lost == 0 => return f.write_str("no row changed"),
+            (true, true) => "better",
+            (true, false) => "worse",
+            (false, _) => "may be noise",
+        };
+        write!(f, "won {won}, lost {lost}: {verdict} ")?;
+        match *p_value < 0.001 {
+            true => f.write_str("(p < 0.001)"),
+            false => write!(f, "(p = {p_value:.3})"),
+        }
+    }
+}
+
 /// Whether a row's score has moved by more than rounding does.
 pub fn differs(a: f64, b: f64) -> bool {
     (a - b).abs() > 1e-12 * a.abs().max(b.abs())

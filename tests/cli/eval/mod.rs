@@ -1,8 +1,10 @@
 //! `mcp-run eval`
 
+mod findings;
 mod isolation;
 mod resuming;
 mod scoring;
+mod sharing;
 mod statistics;
 
 use serde_json::{Value, json};
@@ -146,12 +148,16 @@ fn the_manuals_examples_run() {
     let scripts = blocks("docs/eval.md", "rhai");
     let project = Project::new()
         .file("answer.rhai", &scripts[0])
-        .file("judge.rhai", &scripts[1])
+        .file("brief.rhai", &scripts[1])
+        .file("judge.rhai", &scripts[2])
         .model(&model);
     let commands = blocks("docs/eval.md", "sh");
     project.shell(&commands[0]).exits(0).stdout_has("0.333");
+    assert_eq!(project.read("scores.csv").lines().count(), 7);
+    project.shell(&commands[1]).exits(0).stdout_has("won 1");
+    assert_eq!(model.requests().len(), 6 + 3);
     project
-        .shell(&commands[1])
+        .shell(&commands[2])
         .exits(0)
         .stdout_has("polite 1.000");
 }

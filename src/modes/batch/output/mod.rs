@@ -150,7 +150,7 @@ fn in_order<W>(
         let few = arrived.len() < QUEUE / 4;
         for record in arrived.drain(..) {
             line.clear();
-            let row = record.row;
+            let row = record.place.unwrap_or(record.row);
             for record in shape(record).iter().filter(|it| !it.is_left_out) {
                 serde_json::to_writer(&mut line, record)?;
                 line.push(b'\n');

@@ -18,6 +18,9 @@ pub struct Record {
     pub warning: Option<String>,
     #[serde(flatten)]
     pub details: Option<Details>,
+    /// Its place in an output that has several records for a row, counted from 1.
+    #[serde(skip)]
+    pub place: Option<u64>,
     /// It only tells the output not to wait for this row.
     #[serde(skip)]
     pub is_left_out: bool,
