@@ -103,6 +103,14 @@ where
                     return read_recorded(reply);
                 }
             }
+            Treatment::Share(call) => {
+                let entry = step.entry(call.state, false, Json::of(&call.into_recorded()));
+                let record = entry.to_record();
+                step.save(entry).await?;
+                (branch.state.failures.lock())
+                    .extend((record.state == State::Failed).then_some(step.key));
+                break record;
+            }
             Treatment::Borrow(outcome) => {
                 let entry = match &outcome {
                     Recorded::Result(result) => step.entry(State::Done, false, Json::of(result)),

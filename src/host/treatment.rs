@@ -8,6 +8,7 @@ use super::transcript::Recorded;
 use crate::data::effect::{Effect, Json, State};
 use crate::data::error::{Error, Kind, Stop};
 use crate::data::record::Record;
+use crate::store::SharedCall;
 
 pub const HOW_TO_APPLY: &str = "`mcp-run apply FILE` sends the writes of a plan, and `mcp-run resume --plan FILE` makes a new one of those that wait";
 
@@ -19,6 +20,8 @@ pub(super) enum Treatment<'a> {
     Defer(Deferrable<'a>),
     /// Another variant of the eval, or the old recording, has its outcome.
     Borrow(Recorded),
+    /// Another variant of the eval has paid for this model call.
+    Share(SharedCall),
     /// An estimate, or a row of an eval, goes no further.
     Stop(Error),
 }
@@ -46,6 +49,9 @@ impl<'a> Treatment<'a> {
         }
         if let Some(result) = trial.and_then(|trial| trial.shared_result(step)) {
             return Self::Borrow(Recorded::Result(result));
+        }
+        if let Some(call) = trial.and_then(|trial| trial.shared_call(step)) {
+            return Self::Share(call);
         }
         if waits_for_plan(step) {
             return Self::Plan;

@@ -67,6 +67,12 @@ impl Model {
         ui: &dyn Ui,
         observer: &dyn Observer,
     ) -> Result<Embeddings> {
+        #[cfg(feature = "local")]
+        if self.remote.is_none() {
+            let mut answer = crate::local::embed(&self.name, texts, ui).await?;
+            answer.usage = self.priced(answer.usage, Default::default());
+            return Ok(answer);
+        }
         let remote = self
             .remote
             .as_ref()

@@ -40,7 +40,7 @@ use rusqlite::types::{Assign, FromSql, FromSqlResult, ToSql, ValueRef};
 pub use chats::Session;
 pub use clicks::{Click, DueRun, Receipt, WhichDecisions};
 pub use destinations::{Destination, Owner};
-pub use evals::SharedReads;
+pub use evals::{Saving, SharedCall, SharedCalls, SharedReads};
 pub use history::{RunSummary, Stopped, StoredRun};
 pub use inbox::{Among, WaitingId};
 pub use jobs::{JobKind, Origin, WhichJob};

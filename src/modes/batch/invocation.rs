@@ -43,6 +43,8 @@ pub struct Variant {
     pub hidden: Option<String>,
     /// The batches whose reads it shares.
     pub siblings: Vec<JobId>,
+    /// Those of them whose model calls it shares too.
+    pub same_repeat: Vec<JobId>,
 }
 
 /// What `mcp-run resume` asks of a batch.

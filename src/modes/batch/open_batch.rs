@@ -290,11 +290,15 @@ impl OpenBatch {
         }
         (steering.repeat_writes, steering.answer) = (decision.repeat_writes, decision.answer);
         if let Some((variant, row)) = self.invocation.variant.as_ref().zip(start.row) {
-            steering.trial = Some(Trial::new(
-                store
-                    .shared_reads(&variant.siblings, row.key, self.host().reads_hold_since())
-                    .await?,
-            ));
+            let reads =
+                store.shared_reads(&variant.siblings, row.key, self.host().reads_hold_since());
+            let others = if decision.fresh {
+                &[][..]
+            } else {
+                &variant.same_repeat
+            };
+            let calls = store.shared_calls(self.job.id, others, row.key);
+            steering.trial = Some(Trial::new(reads.await?, calls.await?));
         }
         Ok(())
     }
