@@ -7,7 +7,7 @@
     reason = "only the parsers' callers use the rest"
 )]
 
-#[path = "../../src/config"]
+#[path = "../../../src/config"]
 pub mod config {
     pub mod expand;
     pub mod models {
@@ -16,21 +16,21 @@ pub mod config {
         pub use wire::Wire;
     }
 }
-#[path = "../../src/data/mod.rs"]
+#[path = "../../../src/data/mod.rs"]
 mod data;
-#[path = "../../src/mcp/transport/events.rs"]
+#[path = "../../../src/mcp/transport/events.rs"]
 pub mod events;
-#[path = "../../src/schema/mod.rs"]
+#[path = "../../../src/schema/mod.rs"]
 mod schema;
 
-#[path = "../../src/modes/plan/line.rs"]
+#[path = "../../../src/modes/plan/line.rs"]
 pub mod plan_line;
-#[path = "../../src/system"]
+#[path = "../../../src/system"]
 mod system {
     pub mod content;
     pub mod paths;
 }
-#[path = "../../src/table/mod.rs"]
+#[path = "../../../src/table/mod.rs"]
 pub mod table;
 
 /// The types that a plan's line names, without the database.
@@ -101,7 +101,7 @@ mod documents {
     }
 }
 
-#[path = "../../src/llm"]
+#[path = "../../../src/llm"]
 pub mod llm {
     mod arguments;
     mod dialect;
