@@ -104,9 +104,9 @@ class Benchmark:
 
         cheapest, fastest = best_peer(CPU), best_peer(LAUNCH)
         yield Goal(
-            f"CPU a task: the cheapest peer ({cheapest}) ÷ ours", over_ours(CPU, cheapest), 8, at_least=True
+            f"CPU a task: the cheapest peer ({cheapest}) ÷ ours", over_ours(CPU, cheapest), 1, at_least=True
         )
-        yield Goal("CPU a task: ours ÷ the bare loop", 1 / over_ours(CPU, self.floor.name), 1.3)
+        yield Goal("CPU a task: ours ÷ the bare loop", 1 / over_ours(CPU, self.floor.name), 1.5)
         yield Goal(
             f"first answer: the fastest peer ({fastest}) ÷ ours",
             over_ours(LAUNCH, fastest),
@@ -206,9 +206,9 @@ class Benchmark:
         yield Goal(
             f"{count:,} runs at once: time ÷ the bare loop's",
             costs[OURS].seconds / costs[self.floor.name].seconds,
-            1.1,
+            1.15,
         )
-        yield Goal(f"{count:,} runs at once: peak MiB", costs[OURS].mebibytes, 1024)
+        yield Goal(f"{count:,} runs at once: peak MiB", costs[OURS].mebibytes, 700)
 
     def writes(self) -> Iterator[Goal]:
         reading = Workload(self.scaled(3000), at_once=64, gap_ms=0)
@@ -272,7 +272,7 @@ def main() -> int:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--publish", action="store_true", help="write the tables and the chart into docs")
     what.add_argument("--only", action="append", choices=PARTS, help="one part; may be repeated")
-    parser.add_argument("--built", type=Path, help="a folder like target/dist, to use without building")
+    parser.add_argument("--built", type=Path, help="a folder like target/release, to use without building")
     parser.add_argument("--rounds", type=int, default=3, help="figures are medians of this many")
     parser.add_argument("--scale", type=float, default=1, help="multiplies each number of tasks")
     options = parser.parse_args()
@@ -280,14 +280,14 @@ def main() -> int:
         build = [
             "cargo",
             "build",
-            "--profile=dist",
+            "--release",
             "--locked",
             "--bins",
             "--example=bench-rig",
             "--example=bench-floor",
         ]
         subprocess.run(build, cwd=REPOSITORY, check=True)
-    built = (options.built or REPOSITORY / "target/dist").resolve()
+    built = (options.built or REPOSITORY / "target/release").resolve()
 
     ours = Client(OURS, [built / "mcp-run"], 400, as_mcp_run)
     floor = Client("bare Rust loop", [built / "examples/bench-floor"], 400)

@@ -101,7 +101,7 @@ def project(folder: str, extension: str, count: int) -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="The scale of a batch")
-    parser.add_argument("binary", nargs="?", type=Path, default=Path("target/dist/mcp-run"))
+    parser.add_argument("binary", nargs="?", type=Path, default=Path("target/release/mcp-run"))
     parser.add_argument("--rows", type=int, default=1_000_000, help="the larger size; the smaller is a tenth")
     arguments = parser.parse_args()
     binary, many, few = arguments.binary.resolve(), arguments.rows, arguments.rows // 10

@@ -7,7 +7,7 @@
 The model is scripted: it makes no mistakes, and it writes no reasoning. The scripts, the math server and
 the requests are real. Tokens are counted with the default model's tokenizer and chat template.
 
-    uv run bench/code_mode/run.py target/dist/mcp-run
+    uv run bench/code_mode/run.py target/release/mcp-run
 """
 
 import json

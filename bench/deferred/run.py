@@ -55,7 +55,7 @@ def measure(binary: Path, folder: Path, wire: str, rows: int) -> tuple[float, fl
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="The memory of a deferred batch")
-    parser.add_argument("binary", nargs="?", type=Path, default=ROOT / "target/dist/mcp-run")
+    parser.add_argument("binary", nargs="?", type=Path, default=ROOT / "target/release/mcp-run")
     parser.add_argument("--rows", type=int, default=100_000, help="the larger size; the smaller is a tenth")
     arguments, growths = parser.parse_args(), []
     print("| wire | rows | CPU seconds | peak MiB |\n|---|---|---|---|")

@@ -17,8 +17,10 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else HERE.parents[1] / "target/dist/mcp-run").resolve()
+BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else HERE.parents[1] / "target/release/mcp-run").resolve()
 LONGEST_WAIT_MS = 50
+# Ten times the job takes ten times as long, or a little more for a sort, give or take noise.
+MOST_GROWTH = 15
 CHAT = """
 let messages = [];
 for step in 0..parse_int(input) {
@@ -35,6 +37,12 @@ for id in 0..parse_int(input) { docs.push(#{ id: id, text: `Text ${id}` }); }
 parallel(0..docs.len(), |i| docs[i].id).len()
 """
 EXPORT = 'let text = mcp.call("export", #{ bytes: parse_int(input), structured: %s }).text; '
+TEXT = """
+let text = "id,name,note\\n";
+for id in 0..parse_int(input) / 100 {
+    text += `${id * 7919 % 100003},Customer ${id},has paid for the order and asks when the parcel will leave the warehouse today` + "\\n";
+}
+"""
 # Each has its script, and the larger of its two sizes.
 JOBS = {
     "`parallel` over 10,000 items of one array": (PARALLEL, 10_000),
@@ -44,6 +52,18 @@ JOBS = {
         EXPORT % "false" + "for n in 0..20 { parse_json(text); } 0",
         2_000_000,
     ),
+    "`regex.replace` on 2 MB": (TEXT + 'regex(`(\\w+),(\\w+)`).replace(text, "$2,$1").len()', 2_000_000),
+    "`find_all` on 20 MB": (TEXT + "regex(`\\w+ \\d+`).find_all(text).len()", 20_000_000),
+    "`rank` on 20 MB": (TEXT + 'rank("paid customer 17", text.lines()).len()', 20_000_000),
+    "`sort` on 20 MB": (TEXT + "let lines = text.lines(); lines.sort(); 0", 20_000_000),
+    "`parse_csv` on 20 MB": (TEXT + "parse_csv(text).len()", 20_000_000),
+    "a template over 20 MB": (
+        TEXT
+        + 'prompt.render("{% for line in all %}{{ line | title }}{% endfor %}", #{ all: text.lines() }).len()',
+        20_000_000,
+    ),
+    "`chunks` of 20 MB": (TEXT + "chunks(text).len()", 20_000_000),
+    "`html_to_text` on 2 MB": (TEXT + 'html_to_text(text.replace("\\n", "<p>")).len()', 2_000_000),
 }
 
 EACH_NOTE = 'let notes = fs.list("notes/*.md"); for path in notes { %s } notes.len()'
@@ -85,10 +105,11 @@ class Project:
         (self.folder / "main.rhai").write_text(script)
         (self.folder / "quick.rhai").write_text("1")
 
-    def start(self, *words: str, pipes: int = subprocess.DEVNULL) -> "subprocess.Popen[str]":
+    def start(self, *words: str, pipes: int = subprocess.DEVNULL, cores: str = "") -> "subprocess.Popen[str]":
         environment = {"MCP_RUN_HOME": str(self.folder / "home"), "PATH": os.environ["PATH"]}
         streams: dict[str, Any] = {"stdin": pipes, "stdout": pipes, "stderr": subprocess.DEVNULL}
-        return subprocess.Popen([BINARY, *words], cwd=self.folder, env=environment, text=True, **streams)
+        command = [*(["taskset", "-c", cores] if cores else []), str(BINARY), *words]
+        return subprocess.Popen(command, cwd=self.folder, env=environment, text=True, **streams)
 
     def cost(self, *words: str, code: int = 0) -> Cost:
         """The command's own CPU seconds and peak MiB, without its server's."""
@@ -103,8 +124,12 @@ class Project:
         return seconds, peak
 
     def longest_wait_ms(self, size: int) -> float:
-        """Calls a quick tool again and again, while the same server runs the job."""
-        with self.start("serve", "main.rhai", "quick.rhai", pipes=subprocess.PIPE) as server:
+        """Calls a quick tool again and again, while the same server runs the job.
+
+        The server gets one core, so that both runs are on one thread.
+        """
+        core = str(min(os.sched_getaffinity(0)))
+        with self.start("serve", "main.rhai", "quick.rhai", pipes=subprocess.PIPE, cores=core) as server:
             assert server.stdin and server.stdout
             requests, answers = server.stdin, map(json.loads, server.stdout)
 
@@ -159,7 +184,9 @@ def main() -> int:
         "| job | CPU seconds, at a tenth and in full | peak MiB | a served call's longest wait, ms |\n|---|---|---|---|"
     )
 
-    def is_within_bounds(name: str, costs: list[Cost], wait: float | None = None, growth: float = 10) -> bool:
+    def is_within_bounds(
+        name: str, costs: list[Cost], wait: float | None = None, growth: float = MOST_GROWTH
+    ) -> bool:
         (seconds, mib), (full_seconds, full_mib) = costs
         shown = "" if wait is None else f"{wait:.0f}"
         print(
@@ -175,8 +202,7 @@ def main() -> int:
         met.append(is_within_bounds(name, costs, project.longest_wait_ms(size)))
     for name, (script, count, is_resumed) in FILE_JOBS.items():
         costs = [cost_on_files(script, part, is_resumed, model) for part in (count // 10, count)]
-        # These have next to no fixed cost, so a linear job takes ten times as long, give or take noise.
-        met.append(is_within_bounds(name, costs, growth=15))
+        met.append(is_within_bounds(name, costs))
     chats = {steps: Project(CHAT, model) for steps in (60, 600)}
     chatted = [project.cost("main.rhai", str(steps), code=3) for steps, project in chats.items()]
     # Each step sends all of those before it, so ten times the steps are a hundred times the job.

@@ -143,7 +143,7 @@ def show_cost(label: str, rows: int, figures: Figures) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description="Batches on Temporal")
-    parser.add_argument("binary", nargs="?", type=Path, default=Path("target/dist/mcp-run"))
+    parser.add_argument("binary", nargs="?", type=Path, default=Path("target/release/mcp-run"))
     parser.add_argument("--rows", type=int, default=20_000, help="the size of the large batch")
     parser.add_argument("--only", choices=PARTS, action="append")
     arguments = parser.parse_args()

@@ -15,7 +15,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "target/dist/mcp-run").resolve()
+BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else ROOT / "target/release/mcp-run").resolve()
 SIZES, STEPS = (1_000, 100_000), 600
 ROW = 'uuid(); if input.id.ends_with("77") { throw "unlucky" } #{ length: input.text.len() }'
 LOOP = """
