@@ -13,6 +13,7 @@ use crate::host::{self, Function, Settings};
 use crate::run::{Job, JobKind, Start};
 use crate::script::Engine;
 use crate::store::Store;
+use crate::system::{runtime, workers};
 use crate::terminal::{self, Terminal};
 
 /// Says what a [`Host`] is made of. What it leaves open is found as the command finds it.
@@ -24,7 +25,7 @@ pub struct Builder {
     functions: Vec<Function>,
 }
 
-/// Servers and models that scripts share. They live on a thread of their own, which dropping this
+/// Servers and models that scripts share. They live on threads of their own, which dropping this
 /// stops. Nothing is stored, so a run cannot be resumed.
 pub struct Host {
     requests: Option<mpsc::UnboundedSender<Request>>,
@@ -68,7 +69,8 @@ impl Builder {
         self
     }
 
-    /// Gives scripts a function. It runs on the host's thread, so other runs wait while it does.
+    /// Gives scripts a function. Several runs may call it at once, and those that share the caller's
+    /// thread wait while it works.
     pub fn function(
         mut self,
         name: impl Into<String>,
@@ -91,9 +93,10 @@ impl Builder {
         let host = host::Host::new(config, Store::new(None), terminal, self.settings)?;
         let (requests, queue) = mpsc::unbounded_channel();
         let thread = std::thread::Builder::new()
-            .stack_size(8 << 20)
+            .stack_size(runtime::THREAD_STACK)
             .spawn(move || {
-                crate::system::runtime::block_on(answer(host, Engine::new(&self.functions), queue))
+                workers::enable();
+                runtime::block_on(answer(host, Engine::new(&self.functions), queue))
             });
         Ok(Host {
             requests: Some(requests),

@@ -18,6 +18,7 @@ use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
 use crate::store::batches::{Place, RowStamp};
 use crate::store::{Entry, JobId, Lock, NewRun, Origin, Owner, RunId, RunInputs, WhichJob};
+use crate::system::workers;
 
 /// Runs that belong together, such as a chat's turns or a batch's rows.
 pub struct Job {
@@ -210,7 +211,6 @@ impl Job {
         }
     }
 
-    /// The future is not `Send`; commands run on one thread.
     pub async fn run(&self, script: &Script, start: Start) -> Outcome {
         self.record(script, start)
             .await
@@ -332,21 +332,26 @@ impl Job {
     }
 }
 
-/// One attempt at a run, over whatever journal `setup` has.
+/// One attempt at a run, over whatever journal `setup` has. Only this part of a run leaves the mode's thread.
 pub async fn attempt(
     host: &Arc<Host>,
     script: &Script,
     mut setup: AttemptSetup,
     mut inputs: Inputs,
 ) -> (Result<Finished>, Tally) {
-    let running = script.clone();
+    let (host, script, running) = (Arc::clone(host), script.clone(), script.clone());
     setup.script_files = Some(Box::new(move || running.paths()));
-    let branch = Branch::begin(host, setup);
-    let finished = async {
-        inputs.input = checked_input(script, inputs.input)?;
-        script.run(branch.clone(), inputs).await
-    };
-    branch.end(&script.path().to_string_lossy(), finished.await)
+    let ended = workers::on_worker(move || {
+        let branch = Branch::begin(&host, setup);
+        async move {
+            let finished = async {
+                inputs.input = checked_input(&script, inputs.input)?;
+                script.run(branch.clone(), inputs).await
+            };
+            branch.end(&script.path().to_string_lossy(), finished.await)
+        }
+    });
+    (ended.await).unwrap_or_else(|error| (Err(error), Tally::default()))
 }
 
 pub fn origin(host: &Host, script: &Path) -> Origin {

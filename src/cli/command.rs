@@ -54,6 +54,7 @@ impl Command {
         if many_runs {
             // Each run holds a socket. If this fails, a refused connection says what to do.
             let _ = rlimit::increase_nofile_limit(u64::MAX);
+            crate::system::workers::enable();
         }
         let Flags {
             quiet,

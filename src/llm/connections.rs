@@ -1,8 +1,10 @@
 //! An endpoint's connections. A client has one HTTP/2 connection, on which a server queues what is
 //! past its limit of streams, so many requests at once take several clients.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::ThreadId;
 
 use parking_lot::Mutex;
 use reqwest::{Client, Response, Version, redirect};
@@ -16,8 +18,9 @@ const STREAMS_A_CONNECTION: usize = 100;
 
 #[derive(Default)]
 pub struct Connections {
-    /// Each request in flight holds a reference to its client.
-    clients: Mutex<Vec<Arc<Client>>>,
+    /// Each request in flight holds a reference to its client. Each thread has its own, since a reply's
+    /// every token would otherwise wake a second thread.
+    clients: Mutex<HashMap<ThreadId, Vec<Arc<Client>>>>,
     speaks_http2: AtomicBool,
 }
 
@@ -29,6 +32,7 @@ impl Connections {
             !speaks_http2 || Arc::strong_count(client) <= STREAMS_A_CONNECTION
         };
         let mut clients = self.clients.lock();
+        let clients = clients.entry(std::thread::current().id()).or_default();
         if let Some(client) = clients.iter().find(has_room) {
             return Ok(Arc::clone(client));
         }

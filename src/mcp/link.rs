@@ -44,8 +44,8 @@ impl Link {
     }
 
     pub fn end(&self, cause: Error) {
-        self.mark_broken();
         self.cause.get_or_init(|| cause);
+        self.mark_broken();
     }
 
     /// Why an answer will not come.

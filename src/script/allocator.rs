@@ -18,8 +18,9 @@ pub fn balance() -> isize {
     BALANCE.get()
 }
 
+/// Adds to this thread's balance.
 #[inline]
-fn count(bytes: isize) {
+pub fn count(bytes: isize) {
     BALANCE.set(BALANCE.get().wrapping_add(bytes));
 }
 

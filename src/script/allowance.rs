@@ -12,6 +12,20 @@ pub struct Allowance {
     used_at_last_step: Cell<usize>,
 }
 
+pub struct Remainder {
+    limit: usize,
+    used: usize,
+}
+
+impl Remainder {
+    pub fn on_this_thread(self) -> Allowance {
+        let allowance = Allowance::new(self.limit);
+        (allowance.baseline).update(|balance| balance.wrapping_sub_unsigned(self.used));
+        allowance.used_at_last_step.set(self.used);
+        allowance
+    }
+}
+
 impl Allowance {
     pub fn new(limit: usize) -> Self {
         let baseline = Cell::new(allocator::balance());
@@ -19,6 +33,14 @@ impl Allowance {
             limit,
             baseline,
             used_at_last_step: Cell::new(0),
+        }
+    }
+
+    /// What is left of it, to take to another thread.
+    pub fn remainder(&self) -> Remainder {
+        Remainder {
+            limit: self.limit,
+            used: self.used(),
         }
     }
 

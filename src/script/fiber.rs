@@ -7,6 +7,7 @@ use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::pin::Pin;
 use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 
 use corosensei::stack::DefaultStack;
@@ -25,7 +26,8 @@ type Awaited = *mut Poller<'static>;
 
 /// Lives at the base of a fiber's stack, for as long as its body runs.
 struct Frame<'a> {
-    yielder: &'a Yielder<(), Awaited>,
+    /// `None` in [`with_limit`], which cannot wait.
+    yielder: Option<&'a Yielder<(), Awaited>>,
     /// What the code on this fiber belongs to.
     owner: &'a dyn Any,
     allowance: Allowance,
@@ -36,8 +38,9 @@ thread_local! {
     /// The fiber whose code is running, or null.
     static CURRENT: Cell<*const Frame<'static>> = const { Cell::new(ptr::null()) };
     static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
-    static ALIVE: Cell<usize> = const { Cell::new(0) };
 }
+
+static ALIVE: AtomicUsize = AtomicUsize::new(0);
 
 pub struct Fiber<T> {
     /// Gives the body's value, and how deep its stack went.
@@ -47,7 +50,7 @@ pub struct Fiber<T> {
 
 /// Whether so many fibers exist that work which can wait for one should.
 pub fn scarce() -> bool {
-    ALIVE.get() >= limits::STACKS / 2
+    ALIVE.load(Ordering::Relaxed) >= limits::STACKS / 2
 }
 
 pub fn spawn<O: Any, T: 'static>(
@@ -55,7 +58,7 @@ pub fn spawn<O: Any, T: 'static>(
     memory_limit: usize,
     body: impl FnOnce(&O) -> T + 'static,
 ) -> Result<Fiber<T>> {
-    if ALIVE.get() >= limits::STACKS {
+    if ALIVE.load(Ordering::Relaxed) >= limits::STACKS {
         let message = format!("more than {} runs and branches at once", limits::STACKS);
         return Err(Error::new(Kind::Limit, message).with_hint("run fewer at a time"));
     }
@@ -69,7 +72,7 @@ pub fn spawn<O: Any, T: 'static>(
     let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
         let (owner, body) = *start;
         let frame = Frame {
-            yielder,
+            yielder: Some(yielder),
             owner: &owner,
             allowance: Allowance::new(memory_limit),
             deepest: Cell::new(0),
@@ -77,11 +80,32 @@ pub fn spawn<O: Any, T: 'static>(
         CURRENT.set(ptr::from_ref(&frame).cast());
         (body(&owner), frame.deepest.get())
     });
-    ALIVE.set(ALIVE.get() + 1);
+    ALIVE.fetch_add(1, Ordering::Relaxed);
     Ok(Fiber {
         coroutine: Some(coroutine),
         awaited: None,
     })
+}
+
+/// Runs a part of a script's work on a thread that has no fiber, where [`reserve`] still holds.
+pub fn with_limit<T>(allowance: Allowance, work: impl FnOnce() -> T) -> T {
+    let frame = Frame {
+        yielder: None,
+        owner: &(),
+        allowance,
+        deepest: Cell::new(0),
+    };
+    let _outer = Restore(CURRENT.replace(ptr::from_ref(&frame).cast()));
+    work()
+}
+
+/// Makes its frame the current one when it is dropped.
+struct Restore(*const Frame<'static>);
+
+impl Drop for Restore {
+    fn drop(&mut self) {
+        CURRENT.set(self.0);
+    }
 }
 
 #[inline]
@@ -134,7 +158,8 @@ pub fn wait<T>(mut future: Pin<&mut dyn Future<Output = T>>) -> Option<T> {
     // function goes on.
     let awaited = unsafe { std::mem::transmute::<*mut Poller<'_>, Awaited>(borrowed) };
     with_frame(|frame| {
-        frame.allowance.excluding(|| frame.yielder.suspend(awaited));
+        let yielder = frame.yielder.expect("only fibers wait");
+        frame.allowance.excluding(|| yielder.suspend(awaited));
         CURRENT.set(ptr::from_ref(frame).cast());
     });
     output
@@ -143,12 +168,6 @@ pub fn wait<T>(mut future: Pin<&mut dyn Future<Output = T>>) -> Option<T> {
 impl<T> Fiber<T> {
     /// Runs the body until it waits or ends.
     fn resume(&mut self) -> Option<T> {
-        struct Restore(*const Frame<'static>);
-        impl Drop for Restore {
-            fn drop(&mut self) {
-                CURRENT.set(self.0);
-            }
-        }
         let _outer = Restore(CURRENT.get());
         self.awaited = None;
         let coroutine = self.coroutine.as_mut().expect("polled after it ended");
@@ -191,6 +210,6 @@ impl<T> Drop for Fiber<T> {
         while self.awaited.is_some() && !std::thread::panicking() {
             self.resume();
         }
-        ALIVE.set(ALIVE.get() - 1);
+        ALIVE.fetch_sub(1, Ordering::Relaxed);
     }
 }

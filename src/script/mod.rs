@@ -2,7 +2,7 @@
 //!
 //! Its modules import one way. From the top: `engine` sets Rhai up and loads a script, which `check`
 //! looks over and `loaded` runs. `api` has what scripts call, and `errors` explains their failures.
-//! A `task` is one thread of a run, on a `fiber`. A `program` is the compiled files, each a `unit`.
+//! A `task` is one line of a run's work, on a `fiber`. A `program` is the compiled files, each a `unit`.
 //! `values`, `syntax` and the `catalog` of our functions' names know none of those.
 
 mod allocator;
@@ -28,6 +28,7 @@ mod in_place;
 mod limits;
 mod live;
 mod loaded;
+mod long_work;
 mod manual;
 mod outline;
 mod program;

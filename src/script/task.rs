@@ -1,4 +1,4 @@
-//! One thread of a script's work (a run, a branch of `parallel`, or sandboxed code) and its limits.
+//! One line of a script's work (a run, a branch of `parallel`, or sandboxed code) and its limits.
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::path::PathBuf;
@@ -46,6 +46,7 @@ pub struct Task {
     fatal: OnceCell<Error>,
     balance_at_clock_read: Cell<isize>,
     operations: Cell<u64>,
+    items: Cell<u64>,
     next_nesting_check: Cell<u64>,
     next_full_check: Cell<u64>,
     slice_began: Cell<Option<Instant>>,
@@ -79,6 +80,7 @@ impl Task {
             fatal: OnceCell::new(),
             balance_at_clock_read: Cell::new(0),
             operations: Cell::new(0),
+            items: Cell::new(0),
             next_nesting_check: Cell::new(OPERATIONS_BETWEEN_NESTING_CHECKS.start),
             next_full_check: Cell::new(0),
             slice_began: Cell::new(None),
@@ -146,12 +148,29 @@ impl Task {
     }
 
     /// The time that passes while the task is suspended is not its own.
-    fn suspend<T>(&self, future: Pin<&mut dyn Future<Output = T>>) -> Result<T> {
+    pub(super) fn suspend<T>(&self, future: Pin<&mut dyn Future<Output = T>>) -> Result<T> {
         if let Some(began) = self.slice_began.take() {
-            let so_far = self.computed_for.get();
-            self.computed_for.set(so_far + began.elapsed());
+            self.add_computing_time(began.elapsed());
         }
         fiber::wait(future).ok_or_else(Error::interrupted)
+    }
+
+    pub(super) fn add_computing_time(&self, time: Duration) {
+        self.computed_for.update(|so_far| so_far + time);
+    }
+
+    /// Call it for each item of a long list, so that other runs get their turns.
+    #[inline]
+    pub fn count_item(&self) -> Result<()> {
+        self.items.update(|items| items + 1);
+        match self
+            .items
+            .get()
+            .is_multiple_of(OPERATIONS_BETWEEN_CLOCK_READS)
+        {
+            true => self.share_the_thread(),
+            false => Ok(()),
+        }
     }
 
     /// Fails if allocating `bytes` more would pass the limit.

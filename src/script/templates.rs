@@ -15,6 +15,8 @@ const EXTENSIONS: [&str; 4] = ["md", "txt", "j2", "jinja"];
 /// The file name of a template that is given as text.
 const INLINE: &str = "<template>";
 const NO_VALUE: &str = "no value";
+/// These take a few milliseconds.
+const FEW_STEPS: u64 = 50_000;
 
 /// Whether `name` ends as that of a template's file does.
 pub fn has_extension(name: &str) -> bool {
@@ -22,32 +24,50 @@ pub fn has_extension(name: &str) -> bool {
     EXTENSIONS.iter().any(|e| e.eq_ignore_ascii_case(ending))
 }
 
+/// How far a render may go before it fails with `Kind::Limit`.
+#[derive(Clone, Copy)]
+pub enum Steps {
+    Few,
+    All,
+}
+
 /// The templates of one version of a script.
 pub struct Templates {
     files: Arc<Files>,
-    environment: OnceLock<Environment<'static>>,
+    /// One for each of `Steps`.
+    environments: [OnceLock<Environment<'static>>; 2],
 }
 
 impl Templates {
     pub fn new(files: Arc<Files>) -> Self {
         Self {
             files,
-            environment: OnceLock::new(),
+            environments: Default::default(),
         }
     }
 
     /// Renders a file or a text. A file is looked for beside each of `callers` in turn.
-    pub fn render(&self, template: &str, callers: &[&Path], values: &Value) -> Result<String> {
-        self.with(template, callers, |template| render(template, values))
+    pub fn render(
+        &self,
+        template: &str,
+        callers: &[&Path],
+        values: &Value,
+        steps: Steps,
+    ) -> Result<String> {
+        self.with(template, callers, steps, |template| {
+            render(template, values)
+        })
     }
 
     /// Reads and parses a template, and those that it includes.
     pub fn prepare(&self, template: &str, callers: &[&Path]) -> Result<()> {
-        let mut names = self.with(template, callers, |template| Ok(included(template)))?;
+        let mut names = self.with(template, callers, Steps::Few, |template| {
+            Ok(included(template))
+        })?;
         let mut done = 0;
         while let Some(name) = names.get(done) {
             done += 1;
-            let more = match self.environment().get_template(name) {
+            let more = match self.environment(Steps::Few).get_template(name) {
                 Ok(template) => included(&template),
                 // It may be included with `ignore missing`.
                 Err(error) if error.kind() == ErrorKind::TemplateNotFound => continue,
@@ -64,8 +84,8 @@ impl Templates {
 
     /// The names that a template cannot do without.
     pub fn required_names(&self, template: &str, callers: &[&Path]) -> Vec<String> {
-        let required = self.with(template, callers, |template| {
-            let mut names = names(self.environment(), template);
+        let required = self.with(template, callers, Steps::Few, |template| {
+            let mut names = names(self.environment(Steps::Few), template);
             names.retain(|name| !is_optional(name, template.source()));
             Ok(names)
         });
@@ -76,14 +96,17 @@ impl Templates {
         &self,
         template: &str,
         callers: &[&Path],
+        steps: Steps,
         use_it: impl FnOnce(&minijinja::Template) -> Result<T>,
     ) -> Result<T> {
         let file = self.find_file(template, callers)?;
         let inline = || files::beside(callers[0], INLINE);
         let name = file.clone().unwrap_or_else(inline).display().to_string();
         let parsed = match file {
-            Some(_) => self.environment().get_template(&name),
-            None => self.environment().template_from_named_str(&name, template),
+            Some(_) => self.environment(steps).get_template(&name),
+            None => self
+                .environment(steps)
+                .template_from_named_str(&name, template),
         };
         use_it(&parsed.map_err(|error| explain(&error, &Value::Null))?)
     }
@@ -106,9 +129,12 @@ impl Templates {
             .map(|_| Some(path))
     }
 
-    fn environment(&self) -> &Environment<'static> {
-        self.environment.get_or_init(|| {
+    fn environment(&self, steps: Steps) -> &Environment<'static> {
+        self.environments[steps as usize].get_or_init(|| {
             let mut environment = environment();
+            if let Steps::Few = steps {
+                environment.set_fuel(Some(FEW_STEPS));
+            }
             let files = self.files.clone();
             environment.set_loader(move |name| match files.read(Path::new(name)) {
                 Ok(text) => Ok(Some(text.to_string())),

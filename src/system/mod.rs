@@ -1,4 +1,4 @@
-//! What the process takes from its machine: a data folder, HTTP clients, a runtime, timers, its
+//! What the process takes from its machine: a data folder, HTTP clients, threads, timers, its
 //! standard streams and signals.
 
 pub mod awake;
@@ -14,3 +14,4 @@ pub mod runtime;
 pub mod signal;
 pub mod wait;
 pub mod warning;
+pub mod workers;

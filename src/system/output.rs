@@ -1,5 +1,5 @@
-//! stdout and stderr when they are not a terminal. All runs share one thread, so a pipe that nobody
-//! reads must not block it: what a pipe does not take at once is queued for a thread of its own.
+//! stdout and stderr when they are not a terminal. Runs share their threads, so a pipe that nobody
+//! reads must not block one: what a pipe does not take at once is queued for a thread of its own.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Write};
@@ -84,6 +84,9 @@ impl Stream {
         if !MAY_QUEUE.load(Ordering::Relaxed) {
             return self.write_blocking(bytes);
         }
+        // Or two threads' lines would mix, or both take the room that one has seen in the pipe.
+        static WRITING: Mutex<()> = Mutex::new(());
+        let _alone = WRITING.lock();
         if self.queued() == 0 {
             self.failure()?;
             bytes = self.write_while_ready(bytes)?;

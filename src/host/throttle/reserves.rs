@@ -44,7 +44,7 @@ impl Host {
         }
         let _next_in_line = reserves.line.lock().await;
         while reserves
-            .with_held(self.spent())
+            .with_held(|| self.spent())
             .is_some_and(|all| budget.overspent(all).is_some())
         {
             reserves.released.notified().await;
@@ -75,8 +75,10 @@ impl Host {
 
 impl Reserves {
     /// `spent` and the reserves together, unless none is held.
-    fn with_held(&self, mut spent: Usage) -> Option<Usage> {
+    fn with_held(&self, spent: impl FnOnce() -> Usage) -> Option<Usage> {
+        // Locked first, or a call that ends on another thread would be in neither.
         let held = self.held.lock();
+        let mut spent = spent();
         spent += Usage {
             prompt_tokens: held.tokens,
             cost: Some(held.cost),

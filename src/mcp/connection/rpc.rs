@@ -166,12 +166,14 @@ impl Rpc {
             }
         }
         let options = PeerRequestOptions::no_options();
+        // The connection may be on another thread, where a question could come before `enter`.
+        let _held = ticket.hold().await;
         let sent = self.peer.send_request_with_option(request, options).await;
         let handle = sent.map_err(|_| not_sent(self.link.cause()))?;
         let token = progress_token(&handle);
         Ok(Pending {
             rpc: self,
-            ticket,
+            ticket: ticket.clone(),
             token,
             signals: self.inbox.enter(token, handle.id.clone(), caller.is_some()),
             handle,

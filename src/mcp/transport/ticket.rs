@@ -9,7 +9,13 @@ use crate::data::error::Error;
 
 /// Travels with a request, so that its sender learns whether the server may have acted on it.
 #[derive(Clone, Default)]
-pub struct Ticket(Arc<Mutex<Delivery>>);
+pub struct Ticket(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    delivery: Mutex<Delivery>,
+    held: tokio::sync::Mutex<()>,
+}
 
 #[derive(Default)]
 pub enum Delivery {
@@ -31,9 +37,14 @@ impl Ticket {
         }
     }
 
+    /// The request does not leave until this is dropped, so that its sender can get ready for answers.
+    pub async fn hold(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        self.0.held.lock().await
+    }
+
     /// Says what became of the request, and keeps it from being sent later.
     pub fn withdraw(&self) -> Delivery {
-        std::mem::replace(&mut self.0.lock(), Delivery::Withdrawn)
+        std::mem::replace(&mut self.0.delivery.lock(), Delivery::Withdrawn)
     }
 }
 
@@ -42,9 +53,11 @@ pub(super) async fn deliver<T>(
     ticket: Option<Ticket>,
     send: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
-    let Some(Ticket(delivery)) = ticket else {
+    let Some(ticket) = ticket else {
         return send.await;
     };
+    drop(ticket.hold().await);
+    let delivery = &ticket.0.delivery;
     match &mut *delivery.lock() {
         Delivery::Withdrawn => return Err(Error::interrupted()),
         delivery => *delivery = Delivery::Sent,

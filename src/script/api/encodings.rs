@@ -52,39 +52,44 @@ pub const TOPIC: Topic = Topic {
 };
 
 fn sha256(call: &mut Call) -> Outcome {
-    Ok(hex(digest::digest(&digest::SHA256, call.text(0).as_bytes()).as_ref()).into())
+    let text = call.text(0);
+    call.compute(|| {
+        Ok(hex(
+            digest::digest(&digest::SHA256, text.as_bytes()).as_ref()
+        ))
+    })
 }
 
 fn hmac_sha256(call: &mut Call) -> Outcome {
-    let key = hmac::Key::new(hmac::HMAC_SHA256, call.text(0).as_bytes());
-    Ok(hex(hmac::sign(&key, call.text(1).as_bytes()).as_ref()).into())
+    let (key, text) = (call.text(0), call.text(1));
+    let key = hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes());
+    call.compute(|| Ok(hex(hmac::sign(&key, text.as_bytes()).as_ref())))
 }
 
 fn to_base64(call: &mut Call) -> Outcome {
     let text = call.text(0);
     call.task.reserve(text.len() / 3 * 4)?;
-    Ok(STANDARD.encode(text.as_bytes()).into())
+    call.compute(|| Ok(STANDARD.encode(text.as_bytes())))
 }
 
 fn from_base64(call: &mut Call) -> Outcome {
     let given = call.text(0);
     call.task.reserve(2 * given.len())?;
-    let digits = given.trim_end().trim_end_matches('=').bytes();
-    let digits = digits.filter_map(|digit| match digit {
-        b'-' => Some(b'+'),
-        b'_' => Some(b'/'),
-        digit => (!digit.is_ascii_whitespace()).then_some(digit),
-    });
-    let bytes = STANDARD_NO_PAD.decode(Vec::from_iter(digits));
-    let bytes = bytes.context(Kind::Script, || "the text is not base64".into())?;
-    let text = String::from_utf8(bytes);
-    Ok(text
-        .context(Kind::Script, || "the base64 is not of UTF-8 text".into())?
-        .into())
+    call.compute(|| {
+        let digits = given.trim_end().trim_end_matches('=').bytes();
+        let digits = digits.filter_map(|digit| match digit {
+            b'-' => Some(b'+'),
+            b'_' => Some(b'/'),
+            digit => (!digit.is_ascii_whitespace()).then_some(digit),
+        });
+        let bytes = STANDARD_NO_PAD.decode(Vec::from_iter(digits));
+        let bytes = bytes.context(Kind::Script, || "the text is not base64".into())?;
+        String::from_utf8(bytes).context(Kind::Script, || "the base64 is not of UTF-8 text".into())
+    })
 }
 
 fn url_encode(call: &mut Call) -> Outcome {
     let text = call.text(0);
     call.task.reserve(3 * text.len())?;
-    Ok(utf8_percent_encode(&text, ENCODED).to_string().into())
+    call.compute(|| Ok(utf8_percent_encode(&text, ENCODED).to_string()))
 }

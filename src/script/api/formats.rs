@@ -3,7 +3,7 @@ use serde_json::Value;
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::documents::xml;
-use crate::script::values;
+use crate::script::{fiber, values};
 use crate::table::read::Source;
 use crate::table::write::write_csv;
 
@@ -56,7 +56,8 @@ pub const TOPIC: Topic = Topic {
 };
 
 fn to_json(call: &mut Call) -> Outcome {
-    Ok(values::to_json(call.arguments[0])?.to_string().into())
+    let value = &*call.arguments[0];
+    call.compute(|| Ok(values::to_json(value)?.to_string()))
 }
 
 fn parse_json(call: &mut Call) -> Outcome {
@@ -68,33 +69,36 @@ fn parse_json(call: &mut Call) -> Outcome {
 }
 
 fn parse_yaml(call: &mut Call) -> Outcome {
-    let value = values::parse::yaml(&call.text(0))?;
-    Ok(value.context(Kind::Script, || "the text is not YAML".into())?)
+    let text = call.text(0);
+    call.compute(|| {
+        values::parse::yaml(&text)?.context(Kind::Script, || "the text is not YAML".into())
+    })
 }
 
 fn parse_csv(call: &mut Call) -> Outcome {
+    let (text, mut warnings) = (call.text(0), Vec::new());
+    let table = call.compute(|| read_csv(&text, &mut warnings));
+    warnings.iter().for_each(|warning| call.warn(warning));
+    table
+}
+
+fn read_csv(text: &str, warnings: &mut Vec<String>) -> Result<rhai::Array> {
     let mut table = rhai::Array::new();
-    let read = Source::of_text(&call.text(0), crate::table::read::Format::Csv)?.read(
-        &[],
-        |layout, rows| {
-            layout
-                .warnings
-                .iter()
-                .for_each(|warning| call.warn(warning));
-            for row in rows {
-                let row = row?;
-                if let Some(fault) = row.fault {
-                    return Err(Error::new(
-                        Kind::Script,
-                        format!("line {}: {}", row.line, fault.message),
-                    ));
-                }
-                call.task.reserve(row.bytes)?;
-                table.push(values::from_json(&row.content));
+    let read = Source::of_text(text, crate::table::read::Format::Csv)?.read(&[], |layout, rows| {
+        warnings.clone_from(&layout.warnings);
+        for row in rows {
+            let row = row?;
+            if let Some(fault) = row.fault {
+                return Err(Error::new(
+                    Kind::Script,
+                    format!("line {}: {}", row.line, fault.message),
+                ));
             }
-            Ok(())
-        },
-    );
+            fiber::reserve(row.bytes)?;
+            table.push(values::from_json(&row.content));
+        }
+        Ok(())
+    });
     // Its hints are about a batch's flags.
     read.map_err(|error| {
         Error::new(
@@ -102,13 +106,16 @@ fn parse_csv(call: &mut Call) -> Outcome {
             format!("the text is not CSV: {}", error.message),
         )
     })?;
-    Ok(table.into())
+    Ok(table)
 }
 
 fn to_csv(call: &mut Call) -> Outcome {
-    let rows = values::as_array(call.arguments[0], "`rows`")?;
+    let (rows, columns) = (&*call.arguments[0], names(call, 1, "`columns`")?);
+    call.compute(|| csv_text(&values::as_array(rows, "`rows`")?, columns))
+}
+
+fn csv_text(rows: &[rhai::Dynamic], mut columns: Vec<String>) -> Result<String> {
     let of_maps = rows.first().is_none_or(|row| row.is_map());
-    let mut columns = names(call, 1, "`columns`")?;
     if of_maps && columns.is_empty() {
         let mut all = std::collections::BTreeSet::new();
         for row in rows.iter() {
@@ -120,7 +127,7 @@ fn to_csv(call: &mut Call) -> Outcome {
     let mut table = Vec::from_iter(Some(header).filter(|header| !header.is_empty()));
     let mut unused = Vec::from_iter(columns.iter().filter(|_| of_maps && !rows.is_empty()));
     for row in rows.iter() {
-        call.task.reserve(columns.len() * BYTES_PER_VALUE)?;
+        fiber::reserve(columns.len() * BYTES_PER_VALUE)?;
         table.push(match values::to_json(row)? {
             Value::Array(cells) if !of_maps => cells,
             Value::Object(fields) if of_maps => {
@@ -129,21 +136,26 @@ fn to_csv(call: &mut Call) -> Outcome {
                 columns.iter().map(cell).collect()
             }
             _ => {
-                return Err(
-                    values::mismatch("each row", "like the first, a map or an array", row).into(),
-                );
+                return Err(values::mismatch(
+                    "each row",
+                    "like the first, a map or an array",
+                    row,
+                ));
             }
         });
     }
     if let Some(name) = unused.first() {
-        return Err(Error::new(Kind::Script, format!("no row has the column `{name}`")).into());
+        return Err(Error::new(
+            Kind::Script,
+            format!("no row has the column `{name}`"),
+        ));
     }
     let (mut table, mut text) = (table.into_iter(), Vec::new());
     if let Some(first) = table.next() {
         let written = write_csv(first, table.map(Ok), b',', false, &mut text);
         written.map_err(|_| Error::new(Kind::Script, "the rows are of different lengths"))?;
     }
-    Ok(String::from_utf8_lossy(&text).as_ref().into())
+    Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
 fn parse_xml(call: &mut Call) -> Outcome {
@@ -151,9 +163,11 @@ fn parse_xml(call: &mut Call) -> Outcome {
     let values = memchr::memchr2_iter(b'<', b'=', text.as_bytes()).count();
     call.task
         .reserve(text.len() + values * 4 * BYTES_PER_VALUE)?;
-    let value = xml::parse(text.trim_start_matches('\u{feff}'), &arrays);
-    let value = value.context(Kind::Script, || "cannot read the XML".into())?;
-    Ok(values::from_json(&value))
+    call.compute(|| {
+        let value = xml::parse(text.trim_start_matches('\u{feff}'), &arrays);
+        let value = value.context(Kind::Script, || "cannot read the XML".into())?;
+        Ok(values::from_json(&value))
+    })
 }
 
 /// An array of texts, which is empty if it was left out.

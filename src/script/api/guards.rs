@@ -7,13 +7,10 @@ use rhai::{Array, Blob, Dynamic, EvalAltResult, ImmutableString, Map, NativeCall
 
 use super::{Call, Outcome, register_one};
 use crate::script::allowance::Allowance;
-use crate::script::task::{Task, with_task};
+use crate::script::task::with_task;
 use crate::script::{errors, fiber};
 
 type Guarded<T> = Result<T, Box<EvalAltResult>>;
-
-/// A small string in an array.
-const BYTES_PER_PIECE: usize = 64;
 
 pub fn register(rhai: &mut rhai::Engine) {
     rhai.register_fn("pad", pad_array)
@@ -49,13 +46,13 @@ pub fn register(rhai: &mut rhai::Engine) {
 }
 
 /// An array of strings, which stops growing at the limit on memory.
-pub fn pieces<'a>(task: &Task, pieces: impl Iterator<Item = &'a str>) -> Outcome {
+pub fn pieces<'a>(pieces: impl Iterator<Item = &'a str>) -> crate::Result<Array> {
     let mut array = Array::new();
     for piece in pieces {
-        task.reserve(piece.len() + array.len() * size_of::<Dynamic>())?;
+        fiber::reserve(piece.len() + array.len() * size_of::<Dynamic>())?;
         array.push(piece.into());
     }
-    Ok(array.into())
+    Ok(array)
 }
 
 /// Many items may share one long string. Rhai answers an error here by formatting the value itself.
@@ -77,9 +74,11 @@ impl Write for Metered {
     }
 }
 
+/// Other runs may get a turn here.
 fn reserve(context: &NativeCallContext, count: usize, each: usize) -> Guarded<()> {
     with_task(|task| {
-        task.reserve(count.saturating_mul(each)).map_err(|error| {
+        let reserved = task.reserve(count.saturating_mul(each));
+        reserved.and_then(|()| task.count_item()).map_err(|error| {
             task.abort(error.clone());
             errors::throw(task, error.into(), context.call_position())
         })
@@ -183,10 +182,14 @@ fn register_splits<T: ToString + Clone + Send + Sync + 'static>(rhai: &mut rhai:
 
 fn collect<'a>(
     context: &NativeCallContext,
-    pieces: impl Iterator<Item = &'a str> + Clone,
+    pieces: impl Iterator<Item = &'a str>,
 ) -> Guarded<Array> {
-    reserve(context, pieces.clone().count(), BYTES_PER_PIECE)?;
-    Ok(pieces.map(Into::into).collect())
+    let mut array = Array::new();
+    for piece in pieces {
+        reserve(context, array.len(), size_of::<Dynamic>())?;
+        array.push(piece.into());
+    }
+    Ok(array)
 }
 
 fn blob_to_array(context: NativeCallContext, blob: &mut Blob) -> Guarded<Array> {

@@ -83,14 +83,21 @@ pub fn register_overrides(rhai: &mut rhai::Engine) {
     );
 }
 
+fn copy_of_items(call: &Call) -> Result<Array> {
+    let items = values::as_array(call.arguments[0], "`items`")?;
+    let copy = |item: &Dynamic| call.task.count_item().map(|()| item.clone());
+    items.iter().map(copy).collect()
+}
+
 /// The items, each with what the second argument makes of it.
 fn keyed(call: &Call) -> Result<Vec<(Dynamic, Dynamic)>, Failure> {
-    let items = values::as_array(call.arguments[0], "`items`")?.clone();
+    let items = copy_of_items(call)?;
     let (field, function) = (
         call.optional_text(1),
         call.value(1).and_then(|it| it.clone().try_cast::<FnPtr>()),
     );
     let key = |item: &Dynamic| -> Outcome {
+        call.task.count_item()?;
         if let Some(function) = &function {
             return Ok(function
                 .call_raw(call.context, None, [item.clone()])?
@@ -138,6 +145,7 @@ fn sum(call: &mut Call) -> Outcome {
 fn unique(call: &mut Call) -> Outcome {
     let (mut seen, mut firsts) = (HashSet::new(), Array::new());
     for (key, item) in keyed(call)? {
+        call.task.count_item()?;
         let whole = key
             .as_float()
             .ok()
@@ -154,6 +162,7 @@ fn unique(call: &mut Call) -> Outcome {
 fn group_by(call: &mut Call) -> Outcome {
     let mut groups = std::collections::BTreeMap::<String, Array>::new();
     for (key, item) in keyed(call)? {
+        call.task.count_item()?;
         groups.entry(values::to_text(&key)?).or_default().push(item);
     }
     Ok(Map::from_iter(
@@ -173,13 +182,12 @@ fn sort(call: &mut Call) -> Outcome {
 }
 
 fn sorted(call: &Call) -> Result<Array, Failure> {
-    let items = values::as_array(call.arguments[0], "`items`")?.clone();
-    if items.len() < 2 {
-        return Ok(items);
+    if values::as_array(call.arguments[0], "`items`")?.len() < 2 {
+        return Ok(copy_of_items(call)?);
     }
     let by = call.value(1).map(|by| by.clone_cast::<FnPtr>());
     if let Some(compare) = by.filter(|by| !takes_one(call, by)) {
-        return merge_sort(items, &|a, b| {
+        return merge_sort(copy_of_items(call)?, &|a, b| {
             let answer = compare.call_raw(call.context, None, [a.clone(), b.clone()])?;
             let before = answer.as_bool().ok().or(as_float(&answer)
                 .filter(|it| !it.is_nan())
@@ -202,6 +210,7 @@ fn sorted(call: &Call) -> Result<Array, Failure> {
         {
             return Err(Error::interrupted().into());
         }
+        call.task.count_item()?;
         Ok(order(a, b)?.is_lt())
     })?;
     Ok(keyed.into_iter().map(|(_, item)| item).collect())

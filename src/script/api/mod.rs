@@ -61,7 +61,7 @@ use super::catalog::{Catalog, unique_name};
 use super::errors::{self, Failure};
 use super::signature::Signature;
 use super::task::{Task, with_task};
-use super::{hints, values};
+use super::{hints, long_work, values};
 use crate::data::error::{Error, Kind, Location, Result};
 use crate::data::message::JsonMap;
 use crate::data::tool::ToolResult;
@@ -158,6 +158,19 @@ impl Call<'_, '_> {
         }
         options.retain(|_, value| !value.is_unit());
         Ok(options)
+    }
+
+    /// Does work that takes as long as the arguments are large, and cannot pause.
+    fn compute<T: Into<Dynamic> + Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Outcome {
+        let work = || work().map(Into::into);
+        Ok(match self.is_large() {
+            true => self.task.apart(work)?,
+            false => work()?,
+        })
+    }
+
+    fn is_large(&self) -> bool {
+        long_work::is_large(self.arguments.iter().map(|value| &**value))
     }
 
     /// A warning about this line of the script, once a command.

@@ -1,7 +1,10 @@
 use rhai::Dynamic;
-use serde_json::Value;
 
 use super::{Call, Outcome, Topic};
+use crate::data::error::Kind;
+use crate::data::message::JsonMap;
+use crate::script::templates::Steps;
+use crate::script::values;
 
 #[derive(Clone)]
 struct Prompt;
@@ -26,10 +29,20 @@ pub const TOPIC: Topic = Topic {
     },
 };
 
+/// A template that turns out to take many steps is begun again on another thread.
 fn render(call: &mut Call) -> Outcome {
-    let program = &call.task.program;
+    let program = &*call.task.program;
     let callers = [&*call.calling_file(), &program.main.path];
-    let values = Value::Object(call.fields(1)?);
-    let text = program.templates.render(&call.text(0), &callers, &values)?;
-    Ok(text.into())
+    let (template, given) = (call.text(0), call.value(1));
+    let render = |steps| {
+        let values = given.map_or(Ok(JsonMap::new().into()), values::to_json)?;
+        (program.templates).render(&template, &callers, &values, steps)
+    };
+    if !call.is_large() {
+        match render(Steps::Few) {
+            Err(error) if error.kind == Kind::Limit => {}
+            text => return Ok(text?.into()),
+        }
+    }
+    Ok(call.task.apart(|| render(Steps::All))?.into())
 }

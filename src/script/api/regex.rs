@@ -2,12 +2,12 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use regex::{Captures, Regex};
-use rhai::{Dynamic, ImmutableString};
+use rhai::{Array, Dynamic, ImmutableString};
 
 use super::guards::pieces;
 use super::{Call, Outcome, Topic};
-use crate::data::error::{Context, Kind};
-use crate::script::values;
+use crate::data::error::{Context, Kind, Result};
+use crate::script::{fiber, values};
 
 const KEPT: usize = 64;
 
@@ -26,22 +26,22 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "regex(pattern: string) -> any" => compile,
         /// Whether it matches anywhere in the text.
-        "regex.is_match(text: string) -> bool" => |call| Ok(pattern(call).is_match(&call.text(1)).into()),
+        "regex.is_match(text: string) -> bool" => |call| search(call, |regex, text| Ok(regex.is_match(text))),
         /// The first match, or `()`.
-        "regex.find(text: string) -> any" => find,
+        "regex.find(text: string) -> any" => |call| search(call, |regex, text| Ok(text_of(regex.find(text)))),
         /// Every match.
         ///
         /// ```rhai
         /// regex(`#\d+`).find_all("Fixes #12 and #40")
         /// ```
-        "regex.find_all(text: string) -> [string]" => find_all,
+        "regex.find_all(text: string) -> [string]" => |call| search(call, find_all),
         /// The first match's groups, or `()`. They are an array, with the whole match first. If the
         /// pattern names a group they are a map, by name and by number.
         ///
         /// ```rhai
         /// regex(`(\d+) (\w+)`).captures("12 chairs")[1] == regex(`(?<count>\d+)`).captures("12 chairs").count
         /// ```
-        "regex.captures(text: string) -> any" => captures,
+        "regex.captures(text: string) -> any" => |call| search(call, captures),
         /// The text with every match replaced. `$1` and `$name` stand for groups, and `$$` for a dollar.
         ///
         /// ```rhai
@@ -49,7 +49,7 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "regex.replace(text: string, replacement: string) -> string" => replace,
         /// The pieces between the matches.
-        "regex.split(text: string) -> [string]" => |call| pieces(call.task, pattern(call).split(&call.text(1))),
+        "regex.split(text: string) -> [string]" => |call| search(call, |regex, text| pieces(regex.split(text))),
     },
 };
 
@@ -77,30 +77,25 @@ fn compile(call: &mut Call) -> Outcome {
     })
 }
 
-fn pattern(call: &Call) -> std::sync::Arc<Regex> {
-    call.arguments[0].clone_cast::<Pattern>().0
+/// Gives `search` the pattern and the text.
+fn search<T: Into<Dynamic> + Send>(
+    call: &Call,
+    search: impl FnOnce(&Regex, &str) -> Result<T> + Send,
+) -> Outcome {
+    let (Pattern(regex), text) = (call.arguments[0].clone_cast(), call.text(1));
+    call.compute(|| search(&regex, &text))
 }
 
 fn text_of(found: Option<regex::Match>) -> Dynamic {
     found.map(|found| found.as_str().into()).unwrap_or_default()
 }
 
-fn find(call: &mut Call) -> Outcome {
-    Ok(text_of(pattern(call).find(&call.text(1))))
+fn find_all(regex: &Regex, text: &str) -> Result<Array> {
+    pieces(regex.find_iter(text).map(|found| found.as_str()))
 }
 
-fn find_all(call: &mut Call) -> Outcome {
-    pieces(
-        call.task,
-        pattern(call)
-            .find_iter(&call.text(1))
-            .map(|found| found.as_str()),
-    )
-}
-
-fn captures(call: &mut Call) -> Outcome {
-    let (regex, text) = (pattern(call), call.text(1));
-    let Some(groups) = regex.captures(&text) else {
+fn captures(regex: &Regex, text: &str) -> Result<Dynamic> {
+    let Some(groups) = regex.captures(text) else {
         return Ok(Dynamic::UNIT);
     };
     if regex.capture_names().flatten().next().is_none() {
@@ -115,17 +110,19 @@ fn captures(call: &mut Call) -> Outcome {
 }
 
 fn replace(call: &mut Call) -> Outcome {
-    let (text, replacement) = (call.text(1), call.text(2));
-    let mut room = Ok(());
-    let expand = |groups: &Captures| {
-        let mut new = String::new();
-        let longest = replacement.len() + replacement.matches('$').count() * groups[0].len();
-        room = room.clone().and_then(|()| call.task.reserve(longest));
-        if room.is_ok() {
-            groups.expand(&replacement, &mut new);
-        }
-        new
-    };
-    let replaced = pattern(call).replace_all(&text, expand).into_owned();
-    Ok(room.map(|()| replaced.into())?)
+    let replacement = call.text(2);
+    search(call, |regex, text| {
+        let (mut room, references) = (Ok(()), replacement.matches('$').count());
+        let expand = |groups: &Captures| {
+            let mut new = String::new();
+            let longest = replacement.len() + references * groups[0].len();
+            room = room.clone().and_then(|()| fiber::reserve(longest));
+            if room.is_ok() {
+                groups.expand(&replacement, &mut new);
+            }
+            new
+        };
+        let replaced = regex.replace_all(text, expand).into_owned();
+        room.map(|()| replaced)
+    })
 }

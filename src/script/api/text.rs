@@ -8,7 +8,7 @@ use super::overloads::{overloads, type_ids};
 use super::{Call, Outcome, Topic, register_one};
 use crate::data::error::{Error, Kind};
 use crate::script::signature::Signature;
-use crate::script::{in_place, values};
+use crate::script::{fiber, in_place, values};
 
 pub const TOPIC: Topic = Topic {
     name: "Text",
@@ -48,9 +48,10 @@ fn trim(call: &mut Call) -> Outcome {
 
 fn replace(call: &mut Call) -> Outcome {
     let (text, old, new) = (call.text(0), call.text(1), call.text(2));
-    let added = text.matches(old.as_str()).count().saturating_mul(new.len());
-    call.task.reserve(added)?;
-    Ok(text.replace(old.as_str(), &new).into())
+    call.compute(|| {
+        fiber::reserve(text.matches(old.as_str()).count().saturating_mul(new.len()))?;
+        Ok(text.replace(old.as_str(), &new))
+    })
 }
 
 fn join(call: &mut Call) -> Outcome {
@@ -58,6 +59,7 @@ fn join(call: &mut Call) -> Outcome {
     let mut joined = String::new();
     let items = values::as_array(call.arguments[0], "`items`")?;
     for (index, item) in items.iter().enumerate() {
+        call.task.count_item()?;
         if index > 0 {
             call.task.reserve(separator.len())?;
             joined.push_str(&separator);
@@ -71,7 +73,8 @@ fn join(call: &mut Call) -> Outcome {
 }
 
 fn lines(call: &mut Call) -> Outcome {
-    super::guards::pieces(call.task, call.text(0).lines())
+    let text = call.text(0);
+    call.compute(|| super::guards::pieces(text.lines()))
 }
 
 pub fn register_overrides(rhai: &mut rhai::Engine) {

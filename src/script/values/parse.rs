@@ -26,7 +26,7 @@ pub fn text(script: &dyn Pace, text: &str) -> Result<serde_json::Result<Dynamic>
     Ok(parsed.and_then(|value| parser.end().map(|()| value)))
 }
 
-/// As [`text`], for YAML. Its parser keeps state in the thread, so other runs get no turn meanwhile.
+/// As [`text`], for YAML. Its parser keeps state in the thread, so it cannot pause.
 pub fn yaml(text: &str) -> Result<Result<Dynamic, serde_saphyr::Error>> {
     struct Alone;
     impl Pace for Alone {

@@ -17,6 +17,7 @@ mod resume_command;
 mod resuming;
 mod rows;
 mod sheets;
+mod threads;
 mod types;
 mod unattended;
 

@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::{SigHandler, Signal, kill};
@@ -13,15 +14,31 @@ use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
 /// Only a hung test waits this long.
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The path, with Python's own folder first: a version manager's stand-in takes ten times as long to start.
+static PATH: LazyLock<String> = LazyLock::new(|| {
+    let code = "import os, sys; print(os.path.dirname(sys.executable), end='')";
+    let python = Command::new("python3").args(["-c", code]).output().unwrap();
+    format!(
+        "{}:{}",
+        String::from_utf8(python.stdout).unwrap(),
+        env!("PATH")
+    )
+});
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
 #[track_caller]
-pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+pub fn wait_until(what: &str, holds: impl FnMut() -> bool) {
+    wait_at_most(PATIENCE, what, holds);
+}
+
+#[track_caller]
+fn wait_at_most(patience: Duration, what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + patience;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(3));
@@ -96,7 +113,7 @@ impl Project {
         command
             .current_dir(self.folder.path())
             .env_clear()
-            .env("PATH", format!("{folder}:{}", env!("PATH")))
+            .env("PATH", format!("{folder}:{}", *PATH))
             .env("HOME", self.path("user"))
             .env("MCP_RUN_HOME", self.path("home"))
             .envs(self.env.iter().cloned());
@@ -179,6 +196,10 @@ impl Running {
         let _ = self.child.stdin.as_mut().unwrap().write_all(input.as_ref());
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn close_stdin(&mut self) {
         self.child.stdin.take();
     }
@@ -216,7 +237,8 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Ran {
         self.close_stdin();
-        wait_until("the binary exits", || self.has_exited());
+        // It may have a model to download, or thousands of rows to run.
+        wait_at_most(5 * PATIENCE, "the binary exits", || self.has_exited());
         Ran {
             code: self.child.wait().unwrap().code(),
             stdout: self.stdout(),
