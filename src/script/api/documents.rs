@@ -18,16 +18,8 @@ pub const TOPIC: Topic = Topic {
         /// |---|---|
         /// | `size` | the most characters in a piece, 2,000 by default |
         /// | `overlap` | the most characters that a piece repeats of the one before it, 0 by default |
-        ///
-        /// ```rhai
-        /// chunks("One sentence. And another.", #{ size: 15 })
-        /// ```
         "chunks(text: string, options?: map) -> [string]" => chunks,
         /// A web page as Markdown, with its links and tables, and without its scripts and styles.
-        ///
-        /// ```rhai
-        /// html_to_text("<h1>Prices</h1><p>Tea &amp; cake</p>")
-        /// ```
         "html_to_text(html: string) -> string" => html_to_text,
     },
 };

@@ -19,28 +19,12 @@ pub const TOPIC: Topic = Topic {
     global: None,
     functions: functions! {
         /// The SHA-256 of a text's UTF-8, in hex.
-        ///
-        /// ```rhai
-        /// sha256("abc")
-        /// ```
         "sha256(text: string) -> string" => sha256,
         /// The HMAC-SHA-256 of a text, in hex, as webhooks are signed.
-        ///
-        /// ```rhai
-        /// hmac_sha256("a key", to_json(#{ id: 7 }))
-        /// ```
         "hmac_sha256(key: string, text: string) -> string" => hmac_sha256,
         /// A text's UTF-8 in base64, with padding.
-        ///
-        /// ```rhai
-        /// "Basic " + to_base64("ada:lovelace")
-        /// ```
         "to_base64(text: string) -> string" => to_base64,
         /// The text in base64, which may be the kind for URLs, and have line breaks or no padding.
-        ///
-        /// ```rhai
-        /// from_base64("QWRh")
-        /// ```
         "from_base64(base64: string) -> string" => from_base64,
         /// A text as one part of a URL. A space is `%20`.
         ///

@@ -15,28 +15,12 @@ pub const TOPIC: Topic = Topic {
     global: None,
     functions: functions! {
         /// Any value as JSON text. `()` is `null`, and a map's keys are sorted.
-        ///
-        /// ```rhai
-        /// to_json([1, 2.5, "three", ()])
-        /// ```
         "to_json(value: any) -> string" => to_json,
         /// The value in a JSON text. Floats and 64-bit integers come through exactly.
-        ///
-        /// ```rhai
-        /// parse_json(`[{"id": 7}]`)[0].id
-        /// ```
         "parse_json(text: string) -> any" => parse_json,
         /// The value in a YAML document. As in YAML 1.2, `no` and `on` are text.
-        ///
-        /// ```rhai
-        /// parse_yaml("name: pdf\ntags: [forms, tables]").tags
-        /// ```
         "parse_yaml(text: string) -> any" => parse_yaml,
         /// A map of text cells for each row of a table, which is read as [a batch's](tables.md) is.
-        ///
-        /// ```rhai
-        /// parse_csv("id,name\n007,Bond")[0].id
-        /// ```
         "parse_csv(text: string) -> [map]" => parse_csv,
         /// An array of maps, or of arrays, as CSV. A text that a spreadsheet would take for a formula gets a
         /// `'` before it. The columns of maps are sorted, unless `columns` names them.

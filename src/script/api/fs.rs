@@ -16,10 +16,6 @@ pub const TOPIC: Topic = Topic {
     global: Some(|| Dynamic::from(Fs)),
     functions: functions! {
         /// A file's text. A relative path starts from the working folder.
-        ///
-        /// ```rhai
-        /// fs.read("notes/plan.md").lines()[0]
-        /// ```
         "fs.read(path: string) -> string" => |call| read(call, "fs_read", |it| it.text().into()),
         /// The files and folders that match, sorted. `**` stands for any folders and `{a,b}` for either.
         /// A folder's name gives what is in it. What the script may not read is left out.
@@ -29,28 +25,15 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "fs.list(glob: string) -> [string]" => list,
         /// Whether there is a file or a folder at that path.
-        ///
-        /// ```rhai
-        /// fs.exists("notes/done.md")
-        /// ```
         "fs.exists(path: string) -> bool" => |call| read(call, "fs_exists", data),
-        /// A [document](documents.md) as Markdown: PDF, Word, PowerPoint, Excel, OpenDocument, RTF, EPUB,
-        /// HTML or mail. A plain text is given as it is. If some pages are scans, `text` is `()`.
+        /// A [document](documents.md) as Markdown, or a plain text as it is. If some pages are scans, `text` is `()`.
         ///
         /// | option | meaning |
         /// |---|---|
         /// | `partial` | if true, `text` has what can be read, and `no_text` says what cannot |
         /// | `timeout` | in seconds, 60 by default |
-        ///
-        /// ```rhai
-        /// fs.document("notes/plan.md").text
-        /// ```
         "fs.document(path: string, options?: map) -> document" => document,
         /// The size, time and kind of a file or a folder.
-        ///
-        /// ```rhai
-        /// fs.stat("notes/plan.md").size
-        /// ```
         "fs.stat(path: string) -> stat" => |call| read(call, "fs_stat", data),
         /// A text, a document's text, an image or a PDF, for a message's `attachments`.
         ///
@@ -59,10 +42,6 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "fs.attach(path: string) -> attachment" => |call| read(call, "fs_attach", data),
         /// Creates or replaces a file, and makes its folder. It is never left half written.
-        ///
-        /// ```rhai
-        /// fs.write("notes/today.md", "# Today\n");
-        /// ```
         "fs.write(path: string, text: string, options?: map)" => |call| write(call, "fs_write"),
         /// Adds text to the end of a file, which need not exist. This, `fs.write`, `fs.move` and `fs.remove`
         /// take [the options of a write](reach.md#writes).
@@ -71,27 +50,13 @@ pub const TOPIC: Topic = Topic {
         /// fs.append("notes/log.txt", `${input} was here` + "\n");
         /// ```
         "fs.append(path: string, text: string, options?: map)" => |call| write(call, "fs_append"),
-        /// Moves a file, and makes its new folder. It throws if `to` exists.
-        ///
-        /// ```rhai
-        /// fs.write("notes/new.md", "Call Ada");
-        /// fs.move("notes/new.md", "notes/done/new.md");
-        /// ```
+        /// Moves a file, and makes its new folder. It needs a grant to read too, and throws if `to` exists.
         "fs.move(from: string, to: string, options?: map)" => move_file,
         /// Removes a file or a link, and never a folder.
-        ///
-        /// ```rhai
-        /// fs.write("notes/draft.md", "Dear Ada");
-        /// fs.remove("notes/draft.md");
-        /// ```
         "fs.remove(path: string, options?: map)" => remove,
         /// Tools for a model, which `mcp.dispatch` runs under the script's grants: `fs_read`, `fs_list`,
         /// `fs_write`, `fs_edit` and `fs_append`. With the option `confirm: true`, you are asked before
         /// each write, and shown an edit as a diff.
-        ///
-        /// ```rhai
-        /// fs.tools(#{ confirm: true }).map(|tool| tool.name)
-        /// ```
         "fs.tools(options?: map) -> [tool]" => |call| tool_call::offer(call, "fs"),
     },
 };

@@ -52,10 +52,6 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "http.request(method: string, url: string, options?: map) -> response" => request,
         /// Saves what a URL gives as a file, which it replaces. It takes the options of `http.get`.
-        ///
-        /// ```rhai
-        /// http.download("https://api.example.com/notes/7.pdf", "notes/7.pdf").status
-        /// ```
         "http.download(url: string, path: string, options?: map) -> response" => download,
         /// Tools for a model, as `fs.tools` gives: `http_get` and `http_request`.
         ///

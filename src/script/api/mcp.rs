@@ -32,27 +32,11 @@ pub const TOPIC: Topic = Topic {
         /// Runs a model's calls, and gives a tool message for each, in order. Reads run side by side and
         /// writes in turn. An unknown tool, bad arguments, a refusal and a tool's error do not throw:
         /// they become messages, so that the model can try again.
-        ///
-        /// ```rhai
-        /// let messages = [#{ role: "user", content: "What is 2 + 3?" }];
-        /// let reply = llm.chat(messages, #{ tools: mcp.list_tools() });
-        /// messages.push(reply);
-        /// messages += mcp.dispatch(reply.tool_calls);
-        /// llm.chat(messages).content
-        /// ```
         "mcp.dispatch(tool_calls: array | map) -> [message]" => dispatch,
         /// The writes of this chat's turns that failed or were cancelled since its last good one. Such a
         /// turn leaves no `state`, so tell the model of them, or it may make them again.
-        ///
-        /// ```rhai
-        /// mcp.failed_turn_writes().map(|write| `${write.tool}: ${write.outcome}`)
-        /// ```
         "mcp.failed_turn_writes() -> [write]" => failed_turn_writes,
         /// The tools that best match a query, best first; five, unless `count` says otherwise.
-        ///
-        /// ```rhai
-        /// mcp.search_tools("the sum of two numbers", 3)[0].name
-        /// ```
         "mcp.search_tools(query: string, count?: int) -> [tool]" => search_tools,
         /// By each server's name, what its greeting says of how to use it. A server that says nothing is
         /// left out.
@@ -62,10 +46,6 @@ pub const TOPIC: Topic = Topic {
         /// ```
         "mcp.instructions() -> map" => instructions,
         /// Resources, and templates for the URIs of more.
-        ///
-        /// ```rhai
-        /// mcp.list_resources().map(|resource| resource.uri)
-        /// ```
         "mcp.list_resources(server?: string) -> [resource]" => list_resources,
         /// A resource's contents.
         ///
@@ -76,10 +56,6 @@ pub const TOPIC: Topic = Topic {
         "mcp.read_resource(uri: string) -> result"
         | "mcp.read_resource(server: string, uri: string) -> result" => read_resource,
         /// The prompts that servers offer.
-        ///
-        /// ```rhai
-        /// mcp.list_prompts().map(|offered| offered.name)
-        /// ```
         "mcp.list_prompts(server?: string) -> [server_prompt]" => list_prompts,
         /// A server's prompt, as messages that are ready to append. An argument that is not a string is
         /// sent as JSON text.

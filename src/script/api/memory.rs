@@ -14,16 +14,8 @@ pub const TOPIC: Topic = Topic {
     global: Some(|| Dynamic::from(Memory)),
     functions: functions! {
         /// Keeps a note that outlives the run and the chat.
-        ///
-        /// ```rhai
-        /// memory.save("The user prefers metric units.");
-        /// ```
         "memory.save(text: string)" => save,
         /// The notes that match a query, best first; at most ten, unless `count` says otherwise.
-        ///
-        /// ```rhai
-        /// memory.search("units").join("\n")
-        /// ```
         "memory.search(query: string, count?: int) -> [string]" => search,
     },
 };

@@ -34,16 +34,8 @@ pub const TOPIC: Topic = Topic {
         "process.run(command: array, options?: map) -> output" => run,
         /// A command line's words, with quotes read as a shell reads them. Nothing is expanded. What only a
         /// shell can do, such as `&&` or `|`, is an error.
-        ///
-        /// ```rhai
-        /// process.split("pytest -k 'a or b'")
-        /// ```
         "process.split(command: string) -> [string]" => split,
         /// A tool for a model, as `fs.tools` gives: `process_run`.
-        ///
-        /// ```rhai
-        /// process.tools()[0].name
-        /// ```
         "process.tools(options?: map) -> [tool]" => |call| tool_call::offer(call, "process"),
     },
 };

@@ -19,8 +19,7 @@ pub const TOPIC: Topic = Topic {
         /// Each text is embedded once, and its vector is kept for later runs. With none it goes by
         /// words, and leaves out texts that share no word with the query.
         ///
-        /// A long text is split into passages of up to 1,500 bytes. It counts as its best one, which is
-        /// the hit's `passage`.
+        /// A long text counts as its best passage of up to 1,500 bytes.
         ///
         /// ```rhai
         /// rank("refund", ["Opening hours", "How to get a refund"], #{ count: 1 })[0].index

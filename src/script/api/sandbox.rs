@@ -30,10 +30,10 @@ pub const TOPIC: Topic = Topic {
         ///
         /// The option `tools` lists the tools, or their names, that the code may call with `mcp.call`.
         /// Those calls are approved and journaled like any other. The code has no model, imports,
-        /// files, clock, `state` or `vars`, and its operations, memory, time and calls are bounded.
+        /// files, clock, `state` or `vars`, and runs within [limits](limits.md#scripts).
         ///
-        /// Its failures, limits included, can be caught. Their `message` has the line and the advice that
-        /// a model needs to fix its code, and lists the writes that it had made. Code that uses an unknown name is refused before it calls a tool.
+        /// A failure can be caught. Its `message` has what a model needs to fix its code, and lists the
+        /// writes that it had made.
         ///
         /// ```rhai
         /// let code = `mcp.call("get-sum", #{ a: 2, b: 3 }).text`;

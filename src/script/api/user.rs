@@ -12,16 +12,8 @@ pub const TOPIC: Topic = Topic {
     functions: functions! {
         /// Puts a question to the person at the terminal. With nobody there the run halts, and
         /// `mcp-run resume --answer TEXT` goes on with it.
-        ///
-        /// ```rhai
-        /// `Hello, ${user.ask("What is your name?")}.`
-        /// ```
         "user.ask(question: string) -> string" => ask,
         /// Like `user.ask`, for a yes or a no.
-        ///
-        /// ```rhai
-        /// if user.confirm("Send it?") { "sent" } else { "kept" }
-        /// ```
         "user.confirm(question: string) -> bool" => confirm,
         /// Shows a warning on stderr, once in a command.
         ///

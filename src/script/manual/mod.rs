@@ -9,9 +9,8 @@ pub fn reference() -> String {
     for topic in api::TOPICS {
         page += &format!("\n## {}\n", topic.name);
         for function in topic.functions {
-            let name = function.signatures[0].split('(').next().unwrap_or_default();
-            let signatures = function.signatures.join("\n");
-            page += &format!("\n### {name}\n\n```text\n{signatures}\n```\n\n");
+            let signatures = function.signatures.join("`**\\\n**`");
+            page += &format!("\n**`{signatures}`**\n\n");
             for line in function.doc {
                 page += line.strip_prefix(' ').unwrap_or(line);
                 page += "\n";

@@ -107,8 +107,9 @@ fn the_page_on_check_shows_real_output() {
 
     project.shell(definitions).prints("");
     let defined = project.read("mcp-run.d.rhai");
-    for signatures in blocks("docs/reference.md", "text") {
-        let path = signatures.split('(').next().unwrap();
+    let reference = fs::read_to_string(repository("docs/reference.md")).unwrap();
+    for signature in reference.lines().filter_map(|it| it.strip_prefix("**`")) {
+        let path = signature.split('(').next().unwrap();
         let name = path.rsplit('.').next().unwrap();
         assert!(defined.contains(&format!("\nfn {name}(")), "{path}");
     }
