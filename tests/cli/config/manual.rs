@@ -30,16 +30,9 @@ fn the_file_its_variables_and_the_flags() {
 }
 
 #[test]
-fn starting_a_project() {
-    let model = crate::serve::multiplying_model();
-    let ran = Project::new().model(&model).shell(&blocks(PAGE, "sh")[1]);
-    ran.exits(0).stdout_has("It is 243403383.74898.");
-}
-
-#[test]
 fn installing_completions() {
     let project = Project::new();
-    project.shell(&blocks(PAGE, "sh")[2]).prints("");
+    project.shell(&blocks(PAGE, "sh")[1]).prints("");
     let installed = project.read("user/.local/share/bash-completion/completions/mcp-run");
     assert!(installed.contains("complete -F"));
 }

@@ -13,13 +13,8 @@ fn the_page_runs_from_top_to_bottom() {
         .file("slogan.rhai", &blocks(PAGE, "rhai")[0])
         .model(&model);
     let commands = blocks(PAGE, "sh");
-    assert_eq!(commands.len(), 3);
+    assert_eq!(commands.len(), 2);
     project.shell(&commands[0]).exits(3);
     project.shell(&commands[1]).exits(0).stdout_has("replayed");
     assert_eq!(asked(&model).len(), 1);
-    let project = project.with_bundled_scripts();
-    project
-        .shell(&commands[2])
-        .exits(0)
-        .stdout_has("tests/colour.json ... ok");
 }

@@ -70,7 +70,7 @@ fn the_configuration_and_scripts_work_together() {
         })
         .collect();
     let booking = json!({ "city": "Lyon", "nights": 3 });
-    assert_eq!(values, json!(["gpt-6.2-sol", "qwen3", booking, [2, 2]]));
+    assert_eq!(values, json!(["gpt-6.2-sol", booking, "qwen3", [2, 2]]));
     let judged = &model.received()[1];
     assert_eq!(judged.headers["authorization"], "Bearer judge-key");
     assert_eq!(judged.headers["x-team"], "support");

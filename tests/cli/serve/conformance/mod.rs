@@ -6,7 +6,7 @@ use super::serve_http;
 use crate::support::servers::installed;
 use crate::support::{Project, Running, repository};
 
-/// `docs/serve.md` says what the rest are for.
+/// `tests/conformance/README.md` says what the rest are for.
 const SCENARIOS: &[&str] = &[
     "server-initialize",
     "ping",
