@@ -63,7 +63,8 @@ fn import(
     let mut modules = task.modules.borrow_mut();
     modules.retain(|(path, _)| *path != unit.path);
 
-    let module = Arc::new(module?);
+    let imported_here = |error| Box::new(EvalAltResult::ErrorInModule(name.into(), error, at));
+    let module = Arc::new(module.map_err(imported_here)?);
     if unit.outline.only_declares {
         unit.constant_module.get_or_init(|| module.clone());
     } else {

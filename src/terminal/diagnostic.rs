@@ -1,4 +1,4 @@
-//! An error's cause, place and hint, laid out for a person.
+//! An error's cause, place, chain of calls and hint, laid out for a person.
 
 use console::StyledObject;
 
@@ -26,7 +26,9 @@ pub fn warning(finding: &Error) -> String {
 fn layout(label: StyledObject<&str>, error: &Error) -> String {
     let place = error.location.as_ref().map(place).unwrap_or_default();
     let cause = indent(&error.message);
-    format!("{} {cause}{place}{}", label.bold(), hint(error))
+    let call = |line: &String| format!("\n  {}", paint(indent(line)).dim());
+    let calls = String::from_iter(error.calls.iter().map(call));
+    format!("{} {cause}{place}{calls}{}", label.bold(), hint(error))
 }
 
 fn hint(error: &Error) -> String {

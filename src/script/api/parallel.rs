@@ -4,6 +4,7 @@ use rhai::{Array, Dynamic, FnPtr};
 
 use super::callback::Callback;
 use super::{Call, Outcome, Topic};
+use crate::data::effect::excerpt;
 use crate::data::error::{Error, Kind, Result};
 use crate::script::errors::{self, Failure};
 use crate::script::task::Task;
@@ -13,6 +14,7 @@ pub const OPTIONS: &[&str] = &["limit"];
 const DEFAULT_LIMIT: usize = 8;
 /// What the host keeps for a branch, roughly.
 const BYTES_PER_BRANCH: usize = 256;
+const SHOWN_ITEM_CHARS: usize = 60;
 
 pub const TOPIC: Topic = Topic {
     name: "Parallel work",
@@ -57,12 +59,12 @@ fn parallel(call: &mut Call) -> Outcome {
     // Items that JSON cannot hold, such as closures, are told apart by their order.
     let name = |item| values::to_json(item).unwrap_or_default();
     let branches = (task.branch).fork(&items.iter().map(name).collect::<Vec<_>>());
-    let mut items = items.into_iter();
+    let (mut items, given) = (items.into_iter(), &*call.arguments[0]);
     let start = |index, branch| {
         let (work, item) = (work.clone(), items.next().unwrap_or_default());
         let body = move |task: &Task| work.run(task, "parallel", Some((item, index)));
         let fiber = task.fork(branch).spawn(body);
-        async { fiber?.await }
+        async move { fiber?.await.map_err(|it| name_item(it, given, index)) }
     };
     let has_room = |running| running < limit && !fiber::scarce();
     let is_failure =
@@ -85,10 +87,28 @@ fn parallel(call: &mut Call) -> Outcome {
     Ok(results?.into())
 }
 
-fn items(task: &Task, given: &Dynamic) -> Result<Array> {
+fn name_item(mut failure: Failure, items: &Dynamic, index: usize) -> Failure {
+    let item = match range(items) {
+        Some(mut range) => range.nth(index).map(Dynamic::from_int),
+        None => (items.read_lock::<Array>()).and_then(|items| items.get(index).cloned()),
+    };
+    if let Failure::Rhai(error) = &mut failure {
+        let shown = item.and_then(|item| values::to_json(&item).ok());
+        let shown =
+            shown.map(|item| format!(" ({})", excerpt(&item.to_string(), SHOWN_ITEM_CHARS)));
+        errors::chain::name_item(error, format!("item {index}{}", shown.unwrap_or_default()));
+    }
+    failure
+}
+
+fn range(given: &Dynamic) -> Option<Range<i64>> {
     let range = given.read_lock::<Range<i64>>().map(|range| range.clone());
     let inclusive = given.read_lock::<RangeInclusive<i64>>();
-    match range.or(inclusive.map(|range| *range.start()..range.end().saturating_add(1))) {
+    range.or(inclusive.map(|range| *range.start()..range.end().saturating_add(1)))
+}
+
+fn items(task: &Task, given: &Dynamic) -> Result<Array> {
+    match range(given) {
         Some(range) => {
             task.reserve(range.size_hint().0.saturating_mul(BYTES_PER_BRANCH))?;
             Ok(range.map(Dynamic::from_int).collect())

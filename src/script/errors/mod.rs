@@ -1,6 +1,7 @@
 //! Errors on their way into a script, as maps that `catch` reads, and out of it again.
 
 mod advice;
+pub mod chain;
 pub mod missing;
 
 use rhai::{Dynamic, EvalAltResult, Position};
@@ -43,6 +44,21 @@ pub fn throw(task: &Task, failure: Failure, at: Position) -> Box<EvalAltResult> 
     EvalAltResult::ErrorRuntime(task.thrown.remember(error), at).into()
 }
 
+/// Ends the task with `error`, whatever the script catches. Unlike a halt, it keeps its chain of calls.
+pub fn abort(task: &Task, error: Error, at: Position) -> Box<EvalAltResult> {
+    task.abort(task.program.place(error, at));
+    EvalAltResult::ErrorRuntime(Dynamic::UNIT, at).into()
+}
+
+/// What a `throw` threw, unless it is an error of Rhai's or of a function of ours.
+pub fn thrown_on_purpose(task: &Task, outermost: &EvalAltResult) -> Option<Error> {
+    let (EvalAltResult::ErrorRuntime(thrown, _), _) = chain::cause(outermost) else {
+        return None;
+    };
+    let is_on_purpose = task.fatal().is_none() && task.thrown.recall(thrown).is_none();
+    is_on_purpose.then(|| from_thrown(thrown))
+}
+
 /// Gives one of Rhai's own errors, once it is caught, the shape that ours have.
 pub fn standardise(task: &Task, caught: &mut Dynamic) {
     if caught.is_shared() {
@@ -62,15 +78,9 @@ pub fn standardise(task: &Task, caught: &mut Dynamic) {
     }
 }
 
-/// The error that ended a task, at the innermost place that is known.
+/// The error that ended a task, at the innermost place that is known, with the calls that led there.
 pub fn uncaught(task: &Task, outermost: &EvalAltResult) -> Error {
-    let (mut cause, mut at) = (outermost, outermost.position());
-    while let EvalAltResult::ErrorInFunctionCall(_, _, inner, _)
-    | EvalAltResult::ErrorInModule(_, inner, _) = cause
-    {
-        cause = inner;
-        at = cause.position().or_else(at);
-    }
+    let (cause, at) = chain::cause(outermost);
     let error = match (task.fatal(), cause) {
         (Some(fatal), _) => fatal.clone(),
         (_, EvalAltResult::ErrorRuntime(thrown, _)) => {
@@ -80,7 +90,14 @@ pub fn uncaught(task: &Task, outermost: &EvalAltResult) -> Error {
         (_, EvalAltResult::ErrorStackOverflow(_)) => limits::calls_too_deep(),
         (_, cause) => advice::explain(task, cause, at),
     };
-    task.program.place(error, at)
+    let mut error = task.program.place(error, at);
+    // An error of sandboxed code takes the place of the call of `sandbox`.
+    if let Some(place) = error.location.as_ref().filter(|_| task.sandbox.is_none()) {
+        let calls = chain::lines(&task.program, outermost, place);
+        error.calls.extend(calls);
+        error.calls.dedup();
+    }
+    error
 }
 
 fn from_thrown(thrown: &Dynamic) -> Error {

@@ -7,3 +7,4 @@ parallel([1, 0], |n| {
 //  --> main.rhai:2:8
 // 2 |     10 / n
 //   |        ^
+//   for item 1 (0), from main.rhai:1: parallel([1, 0], |n| {

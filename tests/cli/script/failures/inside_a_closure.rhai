@@ -8,3 +8,4 @@ fn first(items) {
 //  --> main.rhai:2:11
 // 2 |     items[0]
 //   |           ^
+//   called from main.rhai:4: [[1], []].map(|items| first(items))

@@ -9,3 +9,4 @@ try {
 //  --> main.rhai:2:9
 // 2 |     mcp.call("divide", #{ a: 1, b: 0 });
 //   |         ^
+//   thrown again at main.rhai:4: throw error;

@@ -5,4 +5,5 @@ prompt.render("letter.md", parse_json(`{"topik": 1}`))
 //  --> letter.md:2:10
 // 2 | about {{ topic }}.
 //   |          ^
+//   called from main.rhai:1: prompt.render("letter.md", parse_json(`{"topik": 1}`))
 // hint: did you mean `topik`?
