@@ -1,10 +1,11 @@
 //! Answers a question, calling tools until the model is done.
 
-import "lib/history" as history;
-import "lib/turn" as turn;
+import "std/history" as history;
+import "std/turn" as turn;
 
 let tools = mcp.list_tools();
-let system = turn::with_instructions(vars.system_prompt ?? prompt.render("prompts/agent.md", #{}));
+let role = vars.system_prompt ?? "You are a helpful assistant. Use a tool when one fits the question, then answer briefly.";
+let system = turn::with_instructions(role);
 let messages = state.messages ?? [];
 messages.push(turn::message(input, attachments));
 

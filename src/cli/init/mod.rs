@@ -15,6 +15,7 @@ use crate::script;
 use crate::terminal::{Terminal, one_line, write_stdout};
 
 const CONFIG: &str = "mcp.json";
+const STARTER: [&str; 2] = ["agent.rhai", "agent_test.rhai"];
 const FIRST_RUN: &str = r#"mcp-run scripts/agent.rhai "What is 1034.32423 times 235326?""#;
 
 #[derive(Clone, Debug, clap::Args)]
@@ -25,10 +26,17 @@ pub struct Args {
     /// Take this server from your other MCP clients, without asking; `all` takes every one
     #[arg(long, value_name = "SERVER", value_delimiter = ',')]
     import: Vec<String>,
+    /// Also write all the bundled scripts, with their prompts and tests
+    #[arg(long)]
+    examples: bool,
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
-    let Args { folder, import } = args;
+    let Args {
+        folder,
+        import,
+        examples,
+    } = args;
     let has_config = folder.join(CONFIG).exists();
     if has_config && !import.is_empty() {
         let message = format!("{CONFIG} exists, and init changes no file");
@@ -50,14 +58,17 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
             ".env.example".to_owned(),
             include_str!("env.example").to_owned(),
         ),
-        ("mcp-run.d.rhai".to_owned(), script::definitions()),
+        ("AGENTS.md".to_owned(), script::guide()),
     ];
     // An mcp.json would hide the project's own .mcp.json, which works as it is.
     if !folder.join(".mcp.json").exists() || has_config || !taken.is_empty() {
         files.insert(0, (CONFIG.to_owned(), format!("{:#}\n", config(&taken))));
     }
     let scripts = bundled::files("").into_iter();
-    let scripts = scripts.filter(|(path, _)| !path.starts_with("math/"));
+    let scripts = scripts.filter(|(path, _)| match examples {
+        true => !path.starts_with("math/"),
+        false => STARTER.contains(&path.as_str()),
+    });
     files.extend(scripts.map(|(path, text)| (format!("scripts/{path}"), text)));
 
     let mut report = String::new();
@@ -70,6 +81,9 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
         report += &format!("{verb} {name}\n");
     }
     report += &advice(&folder, &taken, &left);
+    if !examples {
+        report += "`mcp-run init --examples` adds the other bundled scripts.\n";
+    }
     write_stdout(&crate::terminal::safe(&report))?;
     Ok(0)
 }
@@ -168,7 +182,7 @@ fn advice(folder: &Path, taken: &[Found], left: &[Found]) -> String {
         text += &format!("  cd {}\n", shell_words::quote(&folder.to_string_lossy()));
     }
     text + &*format!(
-        "  {FIRST_RUN}\n\nWith no model named, that downloads a small one. \
+        "  mcp-run test\n  {FIRST_RUN}\n\nWith no model named, that run downloads a small one. \
          To use a better one, see .env.example.\n"
     )
 }

@@ -9,7 +9,7 @@ pub const FOLDER: &str = "<std>";
 /// What `/compact` runs in a chat.
 pub const COMPACT: &str = "<std>/compact.rhai";
 
-const MODULES: [&str; 2] = ["agent.rhai", "skills.rhai"];
+const MODULES: [&str; 4] = ["agent.rhai", "history.rhai", "skills.rhai", "turn.rhai"];
 
 /// The path of the module that `import "std/NAME"` means, if there is one.
 pub fn path(file: &str) -> Option<PathBuf> {

@@ -43,22 +43,47 @@ fn the_commands_that_it_suggests_answer_through_a_tool() {
     let said = project.run(&["init", "my project"]).exits(0).stdout;
     let commands = said.split("Try it:\n").nth(1).unwrap();
     let commands = commands.split("\n\n").next().unwrap();
-    project.shell(commands).prints("It is 243403383.74898.\n");
+    let ran = project.shell(commands).exits(0);
+    ran.stdout_has(" 0 failed\nIt is 243403383.74898.\n");
 }
 
 #[test]
-fn its_scripts_pass_the_checks_and_editors_get_definitions() {
+fn it_writes_a_few_files_and_the_examples_only_if_asked() {
+    let project = Project::new();
+    let said = project.run(&["init"]).exits(0).stdout;
+    assert_eq!(said.matches("wrote ").count(), 6, "{said}");
+    assert_eq!(project.read(".gitignore"), ".env\n");
+    project.shell("mcp-run check scripts/*.rhai").exits(0);
+
+    project.run(&["init", "--examples"]).exits(0);
+    let servers = "--server math --server scripts/tickets/find_account.rhai";
+    let check = format!("mcp-run check scripts/*.rhai scripts/lib/*_test.rhai {servers}");
+    project.shell(&check).exits(0);
+    let ran = project.run(&["test", "--only", "research"]);
+    ran.exits(0).stdout_has("scripts/research_test.rhai::");
+}
+
+#[test]
+fn the_guide_for_coding_agents_is_short_has_every_function_and_its_example_passes() {
     let project = Project::new();
     project.run(&["init"]).exits(0);
-    let servers = "--server math --server scripts/tickets/find_account.rhai";
-    project
-        .shell(&format!("mcp-run check scripts/*.rhai {servers}"))
-        .exits(0);
-    let definitions = project.read("mcp-run.d.rhai");
-    for function in ["fn chat(", "fn list_tools(", "fn render(", "fn parallel("] {
-        assert!(definitions.contains(function), "{function}");
+    let guide = project.read("AGENTS.md");
+    assert!(guide.len() < 8000, "it has {} bytes", guide.len());
+    for part in [
+        "llm.chat(messages, #{system, tools,",
+        "mcp.dispatch(tool_calls) -> [message]",
+        "group_by(items, key)",
+        "\nreply: role content tool_calls",
+        "\nan array: len,",
+    ] {
+        assert!(guide.contains(part), "no {part} in:\n{guide}");
     }
-    assert_eq!(project.read(".gitignore"), ".env\n");
+    for block in guide.split("```rhai\n//! ").skip(1) {
+        let (name, rest) = block.split_once('\n').unwrap();
+        project.write(name, rest.split("\n```").next().unwrap());
+    }
+    let ran = project.run(&["test", "scripts/triage_test.rhai"]);
+    ran.exits(0).stdout_has("1 passed");
 }
 
 #[test]
