@@ -1,13 +1,16 @@
 //! A run's effects as its script asked for them: what `--record` saves and `test` plays back. It sits
-//! above the journal, and knows nothing of servers or models, so that playing back needs neither.
+//! above the journal, and knows nothing of servers or models, so that playing back needs neither. A
+//! test's stubs answer in the same place.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::stubs::Stubs;
 use crate::data::effect::{Effect, describe, excerpt, json_of, read_recorded};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::secret;
@@ -37,9 +40,17 @@ pub struct Transcript {
     exchanges: Mutex<Exchanges>,
     /// Under `test --update`, what is left of the recording that this one replaces.
     earlier: Option<Mutex<Vec<Exchange>>>,
+    stubs: Option<Arc<Stubs>>,
 }
 
 impl Transcript {
+    pub(super) fn stubbed(stubs: Arc<Stubs>) -> Self {
+        Self {
+            stubs: Some(stubs),
+            ..Self::default()
+        }
+    }
+
     pub fn updating(earlier: Vec<Exchange>) -> Self {
         Self {
             earlier: Some(Mutex::new(earlier)),
@@ -56,8 +67,12 @@ impl Transcript {
         Self {
             playing: true,
             exchanges: Mutex::new(by_branch),
-            earlier: None,
+            ..Self::default()
         }
+    }
+
+    pub(super) fn stubs(&self) -> Option<&Stubs> {
+        self.stubs.as_deref()
     }
 
     pub(super) fn is_update(&self) -> bool {
@@ -86,6 +101,12 @@ impl Transcript {
         effect: Effect<'_>,
         live: impl Future<Output = Result<T>> + Unpin,
     ) -> Result<T> {
+        if let Some(stubs) = &self.stubs {
+            return match stubs.answer(effect).await {
+                Some(result) => read_recorded(result?),
+                None => live.await,
+            };
+        }
         let request = json_of(&effect);
         if self.playing {
             return read_recorded(self.play(branch, &request)?);
@@ -150,24 +171,29 @@ pub fn difference(path: &str, recorded: &Value, now: &Value) -> Option<String> {
         _ => None,
     };
     inner.or_else(|| {
-        let (recorded, now) = (recorded.to_string(), now.to_string());
-        let shared = recorded
-            .chars()
-            .zip(now.chars())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let skipped = shared.saturating_sub(60);
-        let near_the_change = |text: &str| {
-            let rest: String = text.chars().skip(skipped).collect();
-            format!(
-                "{}{}",
-                if skipped > 0 { "…" } else { "" },
-                excerpt(&rest, 160)
-            )
-        };
-        let (recorded, now) = (near_the_change(&recorded), near_the_change(&now));
+        let [recorded, now] = around_the_change(&recorded.to_string(), &now.to_string());
         Some(format!(
             "{path} differs\n  recorded: {recorded}\n  now:      {now}"
         ))
+    })
+}
+
+/// A line of each text, from a little before the first character in which they differ.
+pub fn around_the_change(a: &str, b: &str) -> [String; 2] {
+    const BEFORE: usize = 60;
+    const SHOWN: usize = 160;
+    // Cutting first could leave half a secret.
+    let texts = [a, b].map(secret::redact);
+    let pairs = texts[0].chars().zip(texts[1].chars());
+    let shared = pairs.take_while(|(a, b)| a == b).count();
+    let fits = texts.iter().all(|text| text.chars().count() <= SHOWN);
+    let skipped = if fits {
+        0
+    } else {
+        shared.saturating_sub(BEFORE)
+    };
+    texts.map(|text| {
+        let rest = excerpt(&String::from_iter(text.chars().skip(skipped)), SHOWN);
+        format!("{}{rest}", if skipped > 0 { "…" } else { "" })
     })
 }

@@ -1,16 +1,19 @@
-//! Recordings as tests: played back with no server or model, or recorded again.
+//! Tests, which need no server or model: the functions of `*_test.rhai` files, and recordings.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::recording::{Ending, Recording, RecordingDraft};
 use crate::data::effect::{describe, json_of};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
 use crate::host::Host;
+use crate::host::stubs::Stubs;
 use crate::host::transcript::{Transcript, difference};
 use crate::run::{Job, JobKind};
-use crate::script::Engine;
+use crate::script::{Engine, Script, TestEngine, TestFailure, is_test_file};
 
 /// Folders that hold many files, none of them the user's own.
 const PASSED_OVER: [&str; 3] = ["target", "node_modules", "venv"];
@@ -20,14 +23,19 @@ pub struct Tester<'a> {
     pub engine: &'a Engine,
 }
 
-/// A script's `print` would break up the report.
-struct Silent;
+/// Keeps what a test prints, which would break up the report.
+#[derive(Default)]
+struct Printed(Mutex<Vec<String>>);
 
-impl Ui for Silent {
-    fn show(&self, _: Event<'_>) {}
+impl Ui for Printed {
+    fn show(&self, event: Event<'_>) {
+        if let Event::Print(text) = event {
+            self.0.lock().push(text.to_owned());
+        }
+    }
 }
 
-/// The files named, and the recordings under the folders named.
+/// The files named, and the files of tests and the recordings under the folders named.
 pub fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut found = Vec::new();
     for path in paths {
@@ -51,7 +59,7 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
         }
         if entry.file_type()?.is_dir() {
             search(&path, found)?;
-        } else if name.ends_with(".json") && Recording::is_at(&path) {
+        } else if is_test_file(&path) || name.ends_with(".json") && Recording::is_at(&path) {
             found.push(path.strip_prefix(".").unwrap_or(&path).to_owned());
         }
     }
@@ -59,6 +67,20 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
 }
 
 impl Tester<'_> {
+    /// Runs one test of a file, and also gives the lines that it printed.
+    pub async fn run_test(
+        &self,
+        engine: &TestEngine,
+        file: &Script,
+        name: &str,
+    ) -> (Result<(), TestFailure>, Vec<String>) {
+        let printed = Arc::new(Printed::default());
+        let branch = Arc::new(Stubs::default()).begin(&self.host, printed.clone());
+        let vars = Arc::clone(&self.host.vars);
+        let result = engine.run(file, name, branch, vars).await;
+        (result, std::mem::take(&mut *printed.0.lock()))
+    }
+
     pub async fn replay(&self, file: &Path) -> Result<()> {
         let recording = Recording::read(file)?;
         let script = self.engine.load(&recording.script(file))?;
@@ -66,7 +88,7 @@ impl Tester<'_> {
         let job = self.job(script.path(), &recording.beginning.vars).await?;
         let mut start = recording.beginning.start(Arc::clone(&transcript));
         if !self.host.ui.verbose() {
-            start.steering.ui = Some(Arc::new(Silent));
+            start.steering.ui = Some(Arc::new(Printed::default()));
         }
         let value = job.run(&script, start).await.value;
 
@@ -82,7 +104,7 @@ impl Tester<'_> {
             return failed(difference(part, &recorded[part], &now[part]).unwrap_or_default());
         }
         let is_paid = |effect: &serde_json::Value| {
-            ["chat", "embed", "call_tool"]
+            ["chat", "decide", "embed", "call_tool"]
                 .iter()
                 .any(|paid| effect == paid)
         };

@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rhai::{Dynamic, Scope};
+use rhai::{Dynamic, Scope, ScriptFuncDef};
 use serde_json::Value;
 
 use super::program::Program;
 use super::task::Task;
+use super::test_file::is_test_file;
 use super::{evaluation, values};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
@@ -68,12 +69,53 @@ impl Script {
         }
     }
 
+    /// The input as the script sees it, if it fits `INPUT_SCHEMA`. Typed text may stand for a map or an
+    /// array as its JSON, or for a map as its only field `input`.
+    pub fn checked_input(&self, input: Value) -> Result<Value> {
+        let mut input = match (self.validate(&input), input) {
+            (Ok(()), input) => input,
+            (Err(misfit), Value::String(text)) => match serde_json::from_str(&text) {
+                Ok(parsed @ Value::Object(_)) => self.validate(&parsed).map(|()| parsed)?,
+                Ok(parsed @ Value::Array(_)) if self.validate(&parsed).is_ok() => parsed,
+                _ => {
+                    let wrapped = serde_json::json!({ "input": text });
+                    let hint = "give the input as JSON that fits the script's INPUT_SCHEMA";
+                    self.validate(&wrapped)
+                        .map_err(|_| misfit.with_hint(hint))?;
+                    wrapped
+                }
+            },
+            (Err(misfit), _) => return Err(misfit),
+        };
+        let only_field = input.as_object_mut().filter(|fields| fields.len() == 1);
+        Ok(only_field
+            .and_then(|fields| fields.remove("input"))
+            .unwrap_or(input))
+    }
+
     /// Checks a run's value against `OUTPUT_SCHEMA`.
     pub fn validate_output(&self, value: &Value) -> Result<()> {
         match &self.program.declared.output_schema {
             Some(schema) => schema.validate(value, "the script's value", Kind::Script),
             None => Ok(()),
         }
+    }
+
+    /// Its functions whose names start with `test_`.
+    pub(super) fn tests(&self) -> impl Iterator<Item = &ScriptFuncDef> {
+        let functions = self.program.main.functions.iter();
+        let definitions = functions.map(|function| &*function.definition);
+        definitions.filter(|function| function.name.starts_with("test_"))
+    }
+
+    /// Refuses a file of tests, which as a script would do nothing and succeed.
+    pub(super) fn unless_tests(self) -> Result<Self> {
+        if !is_test_file(self.path()) || self.tests().next().is_none() {
+            return Ok(self);
+        }
+        let path = self.path().display();
+        let message = format!("{path} holds tests, and is not a script");
+        Err(Error::new(Kind::Usage, message).with_hint(format!("`mcp-run test {path}` runs them")))
     }
 
     pub fn names_input(&self) -> bool {

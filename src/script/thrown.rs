@@ -37,7 +37,7 @@ impl Thrown {
     }
 }
 
-fn to_map(error: &Error) -> Map {
+pub fn to_map(error: &Error) -> Map {
     let kind = serde_json::to_value(error.kind).unwrap_or_default();
     let text = |text: &str| Dynamic::from(secret::redact(text).into_owned());
     let fields = [

@@ -168,6 +168,9 @@ pub(super) fn finished_call(
 }
 
 pub(super) async fn find(branch: &Branch, server: Option<&str>, name: &str) -> Result<Found> {
+    if let Some(stubs) = branch.stubs() {
+        return Ok(Found::offered(Arc::clone(&stubs.tool(server, name)?.0)));
+    }
     let (attempt, pool) = (&branch.attempt, &branch.host().pool);
     let error = match attempt
         .wait(Waiting::Idle, pin!(pool.find(server, name)))
