@@ -20,7 +20,7 @@ let schema = object(#{
 // The text has that of a mail's attachments too. Only pictures and scans need a model that can see.
 let pictures = attachments.filter(|it| it.type == "image" || input.text == ());
 if input.text == () && pictures.is_empty() { throw input.no_text; }
-let message = #{ role: "user", content: input.text ?? "", attachments: pictures };
+let message = #{ role: "user", content: input.text, attachments: pictures };
 let system = "Take these facts from the invoice. Give null for one that it does not state, and no lines if it is no invoice.";
 let invoice = llm.chat([message], #{ system: system, schema: schema }).data;
 

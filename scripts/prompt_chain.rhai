@@ -13,7 +13,7 @@ messages += results;
 try {
     for result in results {
         let data = parse_json(result.content);
-        let guidance = mcp.get_prompt(data.prompt_template, data.template_args ?? #{});
+        let guidance = mcp.get_prompt(data.prompt_template, data.template_args);
         if guidance.is_empty() { throw "the prompt is empty"; }
         messages += guidance;
     }

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::{AGENT, bundled, offered, said};
 use crate::support::model::{MockModel, call, http_error, text};
-use crate::support::servers::{everything, ledger};
+use crate::support::servers::{everything, ledger, many_tools};
 
 #[test]
 fn calls_tools_until_the_model_is_done() {
@@ -44,13 +44,6 @@ fn takes_the_configured_system_prompt() {
 }
 
 #[test]
-fn stops_a_model_that_never_answers() {
-    let model = MockModel::with(|_| call("read", json!({})));
-    let ran = bundled(&model, ledger("log")).run(&[AGENT, "hi"]);
-    ran.exits(1).stderr_has("no answer after 100 steps");
-}
-
-#[test]
 fn a_providers_error_keeps_its_cause_and_hint() {
     let model = MockModel::replies([http_error(
         401,
@@ -70,4 +63,27 @@ fn a_tools_image_reaches_the_model() {
         .run(&[AGENT, "Look"])
         .prints("A logo.\n");
     assert!(said(&model.requests()[1], "user")[1].contains("data:image/png;base64,iVBOR"));
+}
+
+#[test]
+fn pick_tools_narrows_500_tools_to_a_few() {
+    let model = MockModel::replies([
+        text(r#"{"tools": ["export_invoice_3"]}"#),
+        call("export_invoice_3", json!({ "year": 2024 })),
+        text("Exported."),
+    ]);
+    let args = ["scripts/pick_tools.rhai", "Export the invoices of region 3"];
+    bundled(&model, many_tools(500))
+        .run(&args)
+        .prints("Exported.\n");
+    let requests = model.requests();
+    assert!(offered(&requests[0]).is_empty());
+    assert_eq!(
+        said(&requests[0], "user")[0]
+            .matches(" records in region ")
+            .count(),
+        20
+    );
+    assert_eq!(offered(&requests[1]), ["export_invoice_3"]);
+    assert_eq!(said(&requests[2], "tool"), [r#"{"year":2024}"#]);
 }

@@ -3,7 +3,6 @@
 use serde_json::json;
 
 use super::{AGENT, bundled, offered, said};
-use crate::support::docs::blocks;
 use crate::support::model::{MockModel, deltas, text};
 use crate::support::pty::Pty;
 use crate::support::servers::everything;
@@ -43,10 +42,17 @@ fn xml_reads_a_resource_and_completes_under_the_users_own_prompt() {
         )),
         text("<attempt_completion><result>It has layers.</result></attempt_completion>"),
     ]);
-    let own = &blocks("docs/examples.md", "jinja")[0];
+    let own = "You are a careful librarian.\n\n<$MCP_INFO$>\n\nSay where each fact comes from.";
+    let prompt = format!("system_prompt={own}");
     bundled(&model, everything())
-        .file("scripts/prompts/agent.md", own)
-        .run(&[AGENT, "--dialect", "xml", "How is it built?"])
+        .run(&[
+            AGENT,
+            "--dialect",
+            "xml",
+            "--set",
+            &prompt,
+            "How is it built?",
+        ])
         .prints("It has layers.\n");
     let last = &model.requests()[1];
     let system = &said(last, "system")[0];

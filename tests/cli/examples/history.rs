@@ -17,24 +17,6 @@ fn is_summary(request: &Value) -> bool {
 }
 
 #[test]
-fn old_turns_are_summarised_near_the_limit() {
-    let model = MockModel::replies([
-        text("one"),
-        text("two").usage(900, 5),
-        text("They counted."),
-        text("three"),
-        text("four"),
-    ]);
-    let args = [AGENT, "--chat", "--set", "history_tokens=500"];
-    let ran = bundled(&model, ledger("log")).pipe("a\nb\nc\nd\n", &args);
-    ran.prints("one\ntwo\nthree\nfour\n");
-    let requests = model.requests();
-    assert_eq!(said(&requests[2], "user"), ["user: a\nassistant: one\n"]);
-    let summary = "Summary of the conversation so far:\nThey counted.";
-    assert_eq!(said(&requests[4], "user"), [summary, "b", "c", "d"]);
-}
-
-#[test]
 fn one_long_turn_goes_on_after_each_refusal() {
     let steps = AtomicUsize::new(0);
     let model = MockModel::with(move |request| {
@@ -57,25 +39,6 @@ fn one_long_turn_goes_on_after_each_refusal() {
     for request in steps {
         assert_eq!(said(&request, "user").last().unwrap(), "the task");
     }
-}
-
-#[test]
-fn a_result_too_long_to_summarise_is_taken_in_halves() {
-    let model = MockModel::with(|request| {
-        if request["messages"].to_string().len() > 2000 {
-            too_long()
-        } else if is_summary(request) {
-            text("part")
-        } else if said(request, "user").len() == 1 {
-            call("read", json!({ "text": "x".repeat(3000) }))
-        } else {
-            text("done")
-        }
-    });
-    bundled(&model, ledger("log"))
-        .run(&[AGENT, "go"])
-        .prints("done\n");
-    assert!(said(model.requests().last().unwrap(), "user")[0].contains("part\npart"));
 }
 
 #[test]

@@ -6,39 +6,20 @@ use super::{offered, said, script_names};
 use crate::support::docs::blocks;
 use crate::support::model::{Answer, MockModel, call, text};
 use crate::support::pty::Pty;
-use crate::support::servers::{everything, ledger, logged};
+use crate::support::servers::{ledger, logged};
 use crate::support::{Project, repository};
 
 /// Multiplies when it can, and then repeats the result.
 fn calculator(request: &Value) -> Answer {
     let schema = request["response_format"].to_string();
-    if schema.contains("feedback") {
-        text(r#"{"good": true, "feedback": ""}"#)
-    } else if schema.contains("tools") {
-        text(r#"{"tools": ["multiply"]}"#)
-    } else if schema.contains("uris") {
-        text(r#"{"uris": []}"#)
-    } else if schema.contains("unit_price") {
+    if schema.contains("unit_price") {
         text(r#"{"items": [{"name": "chair", "quantity": 12, "unit_price": 34}]}"#)
-    } else if said(request, "system").concat().contains("To call a tool") {
-        in_text(request)
     } else if let Some(result) = said(request, "tool").last() {
         text(&format!("It is {result}."))
     } else if offered(request).contains(&"multiply") {
         call("multiply", json!({ "a": 12, "b": 34 }))
     } else {
         text("Hello.")
-    }
-}
-
-fn in_text(request: &Value) -> Answer {
-    let arguments = json!({ "a": 12, "b": 34 });
-    match said(request, "user").get(1) {
-        Some(result) => text(&format!("It is {result}.")),
-        None if said(request, "system")[0].contains("<use_mcp_tool>") => text(&format!(
-            "<use_mcp_tool><tool_name>multiply</tool_name><arguments>{arguments}</arguments>"
-        )),
-        None => text(&json!({ "tool": "multiply", "arguments": arguments }).to_string()),
     }
 }
 
@@ -52,7 +33,10 @@ fn the_tutorial_builds_an_agent_step_by_step() {
     assert_eq!((scripts.len(), commands.len(), outputs.len()), (5, 5, 5));
     project.write("system.md", &blocks("docs/tutorial.md", "jinja")[0]);
     for ((script, commands), output) in scripts.iter().zip(commands).zip(outputs) {
-        project.write("first.rhai", script);
+        match script.starts_with("fn test_") {
+            true => project.write("first_test.rhai", script),
+            false => project.write("first.rhai", script),
+        }
         project.shell(&commands).prints(&output);
     }
     let last = model.requests().pop().unwrap();
@@ -63,22 +47,9 @@ fn the_tutorial_builds_an_agent_step_by_step() {
 #[test]
 fn the_page_of_examples_runs() {
     let model = MockModel::with(calculator);
-    let project = Project::new().with_bundled_scripts().model(&model);
-    let config = &blocks("docs/examples.md", "json")[0];
-    let mut config: Value = serde_json::from_str(config).unwrap();
-    for block in config["models"].as_object_mut().unwrap().values_mut() {
-        block["base_url"] = model.url().into();
-    }
-    project.write("judged.json", config.to_string());
-    let library = json!({ "mcpServers": { "library": everything() } });
-    project.write("library.json", library.to_string());
-    for commands in blocks("docs/examples.md", "sh") {
-        let answer = project.shell(&commands).exits(0).stdout;
-        assert!(
-            answer.contains("408") || answer == "Hello.\n" || answer.ends_with(" 0 failed\n"),
-            "{commands}: {answer}"
-        );
-    }
+    let commands = &blocks("docs/examples.md", "sh")[0];
+    let ran = Project::new().model(&model).shell(commands);
+    ran.exits(0).stdout_has("It is 408.").stdout_has("chair");
 }
 
 #[test]

@@ -1,13 +1,13 @@
-//! The bundled scripts and the manual's examples, on real servers.
+//! The bundled scripts and the manual's examples, on real servers. The scripts' own branches are tested
+//! by the `_test.rhai` files beside them.
 
 mod agent;
 mod dialects;
 mod history;
 mod manual;
 mod person;
-mod policies;
-mod recordings;
 mod structured;
+mod testing;
 
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ fn bundled(model: &MockModel, server: Value) -> Project {
 fn script_names() -> impl Iterator<Item = String> {
     let entries = std::fs::read_dir(repository("scripts")).unwrap();
     let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.ends_with(".rhai"))
+    names.filter(|name| name.ends_with(".rhai") && !name.ends_with("_test.rhai"))
 }
 
 /// The text of each message of one role in a request.

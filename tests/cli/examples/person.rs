@@ -2,27 +2,13 @@
 
 use serde_json::json;
 
-use super::{AGENT, bundled, said};
+use super::{AGENT, bundled};
 use crate::support::model::{Answer, MockModel, call, text};
 use crate::support::pty::Pty;
 use crate::support::servers::filesystem;
 
 fn write(path: &str) -> Answer {
     call("write_file", json!({ "path": path, "content": "hi" }))
-}
-
-#[test]
-fn supervised_runs_what_was_agreed_and_passes_on_a_correction() {
-    let model = MockModel::replies([write("a.txt"), write("b.txt"), text("Written.")]);
-    let project = bundled(&model, filesystem("."));
-    let mut pty = Pty::start(project.command(&["scripts/supervised.rhai", "Write"]));
-    pty.expect("a.txt").expect("[n]o:").send("n\r");
-    pty.expect("instead?").send("Call it b.txt\r");
-    pty.expect("Run write_file").expect("[n]o:").send("y\r");
-    assert_eq!(pty.expect("Written.").wait(), Some(0));
-    assert!(!project.path("a.txt").exists());
-    assert_eq!(project.read("b.txt"), "hi");
-    assert_eq!(said(&model.requests()[1], "user")[1], "No. Call it b.txt");
 }
 
 #[test]

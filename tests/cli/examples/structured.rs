@@ -2,10 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{bundled, said};
+use super::said;
 use crate::support::Project;
 use crate::support::model::{MockModel, http_error, text};
-use crate::support::servers::{everything, ledger};
 use crate::terminal::PNG;
 
 const RECEIPT: &str = "scripts/receipt.rhai";
@@ -43,30 +42,4 @@ fn a_receipt_is_read_on_an_endpoint_with_no_response_format() {
     let project = Project::new().with_bundled_scripts().model(&model);
     assert_eq!(project.run(&[RECEIPT, "4 teas"]).json()["total"], 18.25);
     assert!(said(&model.requests()[1], "system")[0].contains("unit_price"));
-}
-
-#[test]
-fn ask_resources_reads_only_what_the_model_picks() {
-    let uri = "demo://resource/static/document/startup.md";
-    let picked = json!({ "uris": [uri] }).to_string();
-    let model = MockModel::replies([text(&picked), text("With node.")]);
-    bundled(&model, everything())
-        .run(&["scripts/ask_resources.rhai", "How does it start?"])
-        .prints("With node.\n");
-    let requests = model.requests();
-    assert!(said(&requests[0], "system")[0].contains("document/features.md"));
-    let sent = &said(&requests[1], "user")[0];
-    assert!(
-        sent.contains(uri) && sent.contains("Startup Process"),
-        "{sent}"
-    );
-    assert_eq!(sent.matches("# Everything Server").count(), 1);
-}
-
-#[test]
-fn ask_resources_pays_for_nothing_when_there_are_none() {
-    let model = MockModel::replies([]);
-    let ran = bundled(&model, ledger("log")).run(&["scripts/ask_resources.rhai", "Why?"]);
-    ran.exits(1).stderr_has("no server has resources");
-    assert!(model.requests().is_empty());
 }
