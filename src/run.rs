@@ -345,7 +345,7 @@ pub async fn attempt(
         let branch = Branch::begin(&host, setup);
         async move {
             let finished = async {
-                inputs.input = checked_input(&script, inputs.input)?;
+                inputs.input = script.checked_input(inputs.input)?;
                 script.run(branch.clone(), inputs).await
             };
             branch.end(&script.path().to_string_lossy(), finished.await)
@@ -365,31 +365,6 @@ pub fn origin(host: &Host, script: &Path) -> Origin {
         description: host.settings.description.clone(),
         chosen_model: None,
     }
-}
-
-/// The input as the script sees it, if it fits `INPUT_SCHEMA`. Typed text may stand for a map or an
-/// array as its JSON, or for a map as its only field `input`.
-fn checked_input(script: &Script, input: Value) -> Result<Value> {
-    let mut input = match (script.validate(&input), input) {
-        (Ok(()), input) => input,
-        (Err(misfit), Value::String(text)) => match serde_json::from_str(&text) {
-            Ok(parsed @ Value::Object(_)) => script.validate(&parsed).map(|()| parsed)?,
-            Ok(parsed @ Value::Array(_)) if script.validate(&parsed).is_ok() => parsed,
-            _ => {
-                let wrapped = serde_json::json!({ "input": text });
-                let hint = "give the input as JSON that fits the script's INPUT_SCHEMA";
-                script
-                    .validate(&wrapped)
-                    .map_err(|_| misfit.with_hint(hint))?;
-                wrapped
-            }
-        },
-        (Err(misfit), _) => return Err(misfit),
-    };
-    let only_field = input.as_object_mut().filter(|fields| fields.len() == 1);
-    Ok(only_field
-        .and_then(|fields| fields.remove("input"))
-        .unwrap_or(input))
 }
 
 /// Which chat a command takes up.

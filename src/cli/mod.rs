@@ -69,7 +69,7 @@ enum Subcommand {
     Call(call::Args),
     /// Find a script's mistakes before anything is paid for
     Check(check::Args),
-    /// Replay recordings offline
+    /// Run the tests in *_test.rhai files, and replay recordings, offline
     Test(test::Args),
     /// List runs, or show one
     Runs(runs::Args),

@@ -124,6 +124,9 @@ pub struct Details {
     /// Where in the script it happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    /// The calls that led there, innermost first, as a line each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stop: Option<Stop>,
     /// The request of the question that the run has halted on.
@@ -164,6 +167,7 @@ impl Error {
             status: None,
             data: None,
             location: None,
+            calls: Vec::new(),
             stop: None,
             request: None,
             listed_writes: Vec::new(),

@@ -158,6 +158,7 @@ impl Attempt {
             is_row: steering.is_row,
         };
         let history = History::new(setup.history, intent);
+        let is_test = (steering.transcript.as_ref()).is_some_and(|it| it.stubs().is_some());
         Self {
             host: Arc::clone(host),
             repeat_writes,
@@ -166,8 +167,11 @@ impl Attempt {
             ui: steering.ui.unwrap_or_else(|| Arc::clone(&host.ui)),
             journal: setup.journal,
             transcript: steering.transcript,
-            trace: (host.exporter.as_ref().filter(|_| !host.settings.estimates))
-                .map(|exporter| exporter.trace()),
+            trace: (host
+                .exporter
+                .as_ref()
+                .filter(|_| !host.settings.estimates && !is_test))
+            .map(|exporter| exporter.trace()),
             connections: OwnConnections::default(),
             script_files: setup.script_files.unwrap_or(Box::new(Vec::new)),
             planning: setup.planning,

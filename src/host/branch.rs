@@ -182,7 +182,8 @@ impl Branch {
         work: impl Future<Output = Result<T>> + Unpin,
     ) -> Result<T> {
         match &self.attempt.transcript {
-            Some(transcript) if self.is_recorded => {
+            // Stubs also answer the steps within an effect.
+            Some(transcript) if self.is_recorded || transcript.stubs().is_some() => {
                 let name = &self.state.recorded_name;
                 *self.state.recorded_outcome.lock() = transcript.take_earlier(name, effect);
                 Box::pin(transcript.exchange(name, effect, work)).await

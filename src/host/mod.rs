@@ -26,6 +26,7 @@ mod retry;
 mod send;
 mod shared;
 mod step;
+pub mod stubs;
 mod throttle;
 mod trace;
 pub mod transcript;

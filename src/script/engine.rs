@@ -39,7 +39,12 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(functions: &[Function]) -> Self {
+        Self::extended(functions, |_| ())
+    }
+
+    pub(super) fn extended(functions: &[Function], extend: impl FnOnce(&mut rhai::Engine)) -> Self {
         let mut rhai = bare_engine();
+        extend(&mut rhai);
         rhai.set_module_resolver(imports::Resolver);
         api::register(&mut rhai, api::TOPICS);
         api::register_elapsed(&mut rhai);
@@ -52,7 +57,7 @@ impl Engine {
     }
 
     pub fn load(&self, path: &Path) -> Result<Script> {
-        self.load_from(path, Files::on_disk())
+        self.load_from(path, Files::on_disk())?.unless_tests()
     }
 
     /// A script from files in memory, by relative path. It never reads the disk.

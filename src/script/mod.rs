@@ -1,6 +1,6 @@
 //! All that knows Rhai.
 //!
-//! Its modules import one way. From the top: `engine` sets Rhai up and loads a script, which `check`
+//! Its modules import one way. From the top: `testing` runs files of tests, and `engine` sets Rhai up and loads a script, which `check`
 //! looks over and `loaded` runs. `api` has what scripts call, and `errors` explains their failures.
 //! A `task` is one line of a run's work, on a `fiber`. A `program` is the compiled files, each a `unit`.
 //! `values`, `syntax` and the `catalog` of our functions' names know none of those.
@@ -22,6 +22,7 @@ mod errors;
 mod evaluation;
 mod fiber;
 mod files;
+mod guide;
 mod hints;
 mod imports;
 mod in_place;
@@ -38,6 +39,8 @@ mod standard;
 mod syntax;
 mod task;
 mod templates;
+mod test_file;
+mod testing;
 mod thrown;
 mod tokens;
 mod unit;
@@ -47,7 +50,10 @@ mod values;
 pub use allocator::Allocator;
 pub use check::NamedTool;
 pub use engine::Engine;
+pub use guide::guide;
 pub use live::LiveScript;
 pub use loaded::{Finished, Inputs, Script};
 pub use manual::{definitions, reference};
 pub use templates::Template;
+pub use test_file::is_test_file;
+pub use testing::{TestEngine, TestFailure};

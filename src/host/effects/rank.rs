@@ -55,7 +55,8 @@ async fn best(
 ) -> Result<Vec<Hit>> {
     let host = branch.host();
     let by_meaning = name.is_some() || host.models.has_embedding_model();
-    let model = by_meaning
+    // A test has no model, so it ranks by words.
+    let model = (by_meaning && branch.stubs().is_none())
         .then(|| embedding_model(host, name))
         .transpose()?;
     if query.trim().is_empty() || texts.iter().all(|text| text.trim().is_empty()) {

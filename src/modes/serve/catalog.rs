@@ -8,7 +8,7 @@ use super::signature::{offer, tool_name};
 use crate::data::error::{Context, Error, Kind, Result, nearest};
 use crate::data::ui::{Event, Ui};
 use crate::mcp::serving::Offer;
-use crate::script::{Engine, LiveScript, Script};
+use crate::script::{Engine, LiveScript, Script, is_test_file};
 use crate::terminal::Terminal;
 
 pub struct Catalog {
@@ -45,7 +45,8 @@ impl Catalog {
     pub fn math(engine: &Engine) -> Result<Self> {
         let mut catalog = Self::new(engine, Vec::new());
         let files = bundled::files("math");
-        for (path, _) in files.iter().filter(|(path, _)| !path.contains('/')) {
+        let is_offered = |path: &String| !path.contains('/') && is_tool(Path::new(path));
+        for (path, _) in files.iter().filter(|(path, _)| is_offered(path)) {
             let script = LiveScript::new(engine, engine.load_bundled(path, files.clone())?);
             catalog.tools.insert(tool_name(Path::new(path)), script);
         }
@@ -146,10 +147,11 @@ impl Catalog {
     }
 }
 
-/// Leaves out modules (`_shared.rhai`), editors' files and definition files.
+/// Leaves out modules (`_shared.rhai`), tests, editors' files and definition files.
 fn is_tool(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.ends_with(".rhai") && !name.ends_with(".d.rhai") && !name.starts_with(['_', '.'])
+    let is_script = name.ends_with(".rhai") && !name.ends_with(".d.rhai") && !is_test_file(path);
+    is_script && !name.starts_with(['_', '.'])
 }
 
 /// Editors empty or move a file before they write it.

@@ -14,6 +14,7 @@ macro_rules! functions {
     };
 }
 
+mod assertions;
 mod callback;
 mod characters;
 mod clock;
@@ -84,6 +85,7 @@ pub const TOPICS: &[Topic] = &[
     parallel::TOPIC,
     sandbox::TOPIC,
     clock::TOPIC,
+    assertions::TOPIC,
     formats::TOPIC,
     encodings::TOPIC,
     text::TOPIC,

@@ -99,6 +99,7 @@ fn allowed_tools(task: &Task, named: &Dynamic) -> Result<Vec<Arc<Tool>>> {
             Some(fields) => values::string_field(&fields, "name")?.unwrap_or_default(),
             None => values::as_string(tool, "a tool's name")?,
         };
+        task.branch.require_tool_stub(&name)?;
         find(&offered, None, &name, "that a server offers")
     };
     named.iter().map(allow).collect()
