@@ -128,7 +128,11 @@ impl Command {
     }
 
     pub fn host(&self) -> Result<Arc<Host>> {
-        let host = self.host_on(self.config()?, self.store()?)?;
+        let config = self.config()?;
+        if let Some(model) = config.models.choose(None).ok().and_then(|it| it.remote) {
+            crate::system::http::prepare_for(&model.base_url);
+        }
+        let host = self.host_on(config, self.store()?)?;
         // This also opens the store, beside whatever the command does first.
         host.store.prune_if_due();
         Ok(host)

@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 
 use crate::data::digest::Digest;
@@ -15,7 +16,7 @@ pub const BUILT_IN: &str = "built-in";
 pub type Tools = Arc<[Arc<Tool>]>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
+#[serde(default, remote = "Self")]
 pub struct Tool {
     /// What scripts and models call it: its own name, or a stable alias.
     pub name: String,
@@ -32,14 +33,31 @@ pub struct Tool {
     pub derived: Derived,
 }
 
+/// Each row of a batch journals the same list of tools, so a tool's JSON is written once.
+impl Serialize for Tool {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a>(#[serde(with = "Tool")] &'a Tool);
+        let write = || to_raw_value(&Fields(self)).expect("a tool has only string keys");
+        self.derived.json.get_or_init(write).serialize(to)
+    }
+}
+
+impl<'de> Deserialize<'de> for Tool {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        Self::deserialize(from)
+    }
+}
+
 /// Forms of a tool that are worked out once. A tool must not change after one is read.
 #[derive(Debug, Default)]
 pub struct Derived {
     label: OnceLock<String>,
+    json: OnceLock<Box<RawValue>>,
     /// A hash of what a model is told of it, which no configuration changes.
     pub content: OnceLock<Digest>,
     /// Its schema as models are told of it.
-    pub parameters: OnceLock<Box<serde_json::value::RawValue>>,
+    pub parameters: OnceLock<Box<RawValue>>,
 }
 
 impl Clone for Derived {

@@ -92,20 +92,6 @@ struct Shared {
 }
 
 impl Shared {
-    /// Has the thread commit after `wait`, unless it has taken that `round` by then.
-    fn commit_after(self: &Arc<Self>, round: u64, wait: impl Future + Send + 'static) {
-        let shared = Arc::clone(self);
-        tokio::spawn(async move {
-            wait.await;
-            let mut queue = shared.queue.lock();
-            if queue.round == round {
-                queue.commit_is_due = true;
-                drop(queue);
-                shared.ready.notify_one();
-            }
-        });
-    }
-
     fn note_waiting(self: &Arc<Self>, round: u64) {
         let mut queue = self.queue.lock();
         if queue.round != round {
@@ -113,8 +99,17 @@ impl Shared {
         }
         queue.awaited += 1;
         if queue.has_most_runs() && !std::mem::replace(&mut queue.commit_is_scheduled, true) {
-            // Runs that are ready now get to add their records before the thread wakes.
-            self.commit_after(round, tokio::task::yield_now());
+            let shared = Arc::clone(self);
+            tokio::spawn(async move {
+                // Runs that are ready now get to add their records first.
+                tokio::task::yield_now().await;
+                let mut queue = shared.queue.lock();
+                if queue.round == round {
+                    queue.commit_is_due = true;
+                    drop(queue);
+                    shared.ready.notify_one();
+                }
+            });
         }
     }
 }
@@ -164,7 +159,9 @@ impl Writer {
         if !queue.closing {
             self.thread.lock().get_or_insert_with(|| {
                 let (shared, folder) = (Arc::clone(&self.shared), self.folder.clone());
-                std::thread::spawn(move || serve(&shared, folder.as_deref()))
+                let thread = std::thread::Builder::new().name("journal".into());
+                let thread = thread.spawn(move || serve(&shared, folder.as_deref()));
+                thread.expect("cannot start a thread")
             });
             queue.needs_fsync |= durability == Durability::PowerLoss;
             queue.tasks.push(Box::new(Work {
@@ -174,8 +171,10 @@ impl Writer {
             }));
         }
         let (shared, round) = (Arc::clone(&self.shared), queue.round);
-        if queue.tasks.len() == 1 {
-            shared.commit_after(round, tokio::time::sleep(LINGER));
+        let is_first = queue.tasks.len() == 1;
+        drop(queue);
+        if is_first {
+            shared.ready.notify_one();
         }
         async move {
             shared.note_waiting(round);
@@ -211,9 +210,11 @@ fn serve(shared: &Shared, folder: Option<&Path>) {
     });
     loop {
         let mut queue = shared.queue.lock();
-        shared
-            .ready
-            .wait_while(&mut queue, |queue| !queue.commit_is_due && !queue.closing);
+        let is_idle = |queue: &mut Queue| queue.tasks.is_empty() && !queue.closing;
+        shared.ready.wait_while(&mut queue, is_idle);
+        // The wait is timed here, since the thread of the run that began it may be busy.
+        let may_linger = |queue: &mut Queue| !queue.commit_is_due && !queue.closing;
+        shared.ready.wait_while_for(&mut queue, may_linger, LINGER);
         queue.round += 1;
         (
             queue.awaited,

@@ -29,6 +29,17 @@ static TLS: LazyLock<Option<ClientConfig>> = LazyLock::new(|| {
     Some(config)
 });
 
+/// Gets TLS ready on another thread, while the command loads its script and starts its servers.
+pub fn prepare_for(url: &Url) {
+    if url.scheme() == "https" {
+        drop(std::thread::Builder::new().spawn(|| {
+            // The first random bytes take the longest, in a build that seeds them by timing the processor.
+            let seed = |tls: &ClientConfig| tls.crypto_provider().secure_random.fill(&mut [0]);
+            TLS.as_ref().map(seed)
+        }));
+    }
+}
+
 /// A builder for a client that will talk to `url`. Reading the roots takes longer than a whole run
 /// against a plain `http://` endpoint, so such a client trusts none, and cannot follow a redirect
 /// to `https://`.
