@@ -56,6 +56,10 @@ impl Host {
 fn elsewhere(owner: Owner, old: &Destination, namesake: Option<&Destination>) -> Error {
     let (what, anew) = match owner {
         Owner::Job(_) => ("batch", "--fresh, or a new --name,"),
+        Owner::Trigger(_) => (
+            "trigger",
+            "`mcp-run resume NAME --fresh`, for the events that have stopped,",
+        ),
         Owner::Run(_) => ("run", "--fresh"),
     };
     let now = namesake.map_or("is no longer configured".to_owned(), |new| {

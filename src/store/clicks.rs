@@ -3,6 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
+use super::batches::triggers;
 use super::inbox::{self, Need, Waiting, WaitingId};
 use super::writer::Durability;
 use super::{JobId, RunId, Status, Store, lock};
@@ -77,7 +78,7 @@ impl Store {
     pub async fn save_click(&self, click: Click) -> Result<Receipt> {
         let folder = self.folder.clone();
         let save = move |connection: &Connection| {
-            let mut receipt = Receipt::default();
+            let (mut receipt, mut decided) = (Receipt::default(), Vec::new());
             for &id in &click.items {
                 let sql = "SELECT job FROM runs WHERE id = ? AND status = 'running'";
                 let running = connection.query_row(sql, [id.run], |row| row.get(0));
@@ -85,7 +86,7 @@ impl Store {
                 if running.is_some_and(|(job, folder)| lock::is_held(folder, job)) {
                     receipt.busy.push(id);
                 } else if let Some(item) = inbox::find(connection, id)? {
-                    receipt.taken += u32::from(decide(connection, &item, &click)?);
+                    decided.extend(decide(connection, &item, &click)?.then_some(id.run));
                 } else {
                     let sql = "SELECT max(id) FROM decisions WHERE run = ? AND key = ?";
                     match connection.query_row(sql, (id.run, id.key), |row| row.get(0))? {
@@ -94,9 +95,18 @@ impl Store {
                     }
                 }
             }
-            Ok(receipt)
+            receipt.taken = decided.len() as u32;
+            let mut has_events = false;
+            for run in decided {
+                has_events |= triggers::make_due(connection, run)?;
+            }
+            Ok((receipt, has_events))
         };
-        self.writer.submit(Durability::PowerLoss, save).await
+        let (receipt, has_events) = self.writer.submit(Durability::PowerLoss, save).await?;
+        if has_events {
+            self.wake_triggers();
+        }
+        Ok(receipt)
     }
 
     /// The newest first.
@@ -129,18 +139,21 @@ impl Store {
         .await
     }
 
-    /// The runs that have had no attempt since a click, or only one that has not ended.
+    /// The runs that have had no attempt since a click, or only one that has not ended. A
+    /// trigger that is running sees to its own.
     pub async fn due_runs(&self) -> Result<Vec<DueRun>> {
-        self.with(|connection| {
+        let store = self.clone();
+        self.with(move |connection| {
             let mut select = connection.prepare_cached(
-                "SELECT DISTINCT job, run, row_key IS NOT NULL, attempt FROM decisions CROSS JOIN runs ON runs.id = run
+                "SELECT DISTINCT job, run, row_key IS NOT NULL, attempt, job IN (SELECT job FROM triggers)
+                 FROM decisions CROSS JOIN runs ON runs.id = run
                  WHERE place = 'page' AND run_attempt >= attempt - (status = 'running') ORDER BY job, run",
             )?;
             let runs = select.query_map([], |row| {
-                let (job, run, is_row, attempt) = row.try_into()?;
-                Ok(DueRun { job, run, is_row, attempt })
+                let (job, run, is_row, attempt, is_event): (_, _, _, _, bool) = row.try_into()?;
+                Ok((!is_event || !store.is_held(job)).then_some(DueRun { job, run, is_row, attempt }))
             })?;
-            Ok(runs.collect::<Result<_, _>>()?)
+            Ok(runs.filter_map(Result::transpose).collect::<Result<_, _>>()?)
         })
         .await
     }

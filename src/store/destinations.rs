@@ -20,6 +20,8 @@ pub struct Destination {
 #[derive(Clone, Copy)]
 pub enum Owner {
     Job(JobId),
+    /// Its finished events never run again, so only the others count.
+    Trigger(JobId),
     Run(RunId),
 }
 
@@ -28,6 +30,11 @@ impl Owner {
     pub(super) fn parts(self) -> (&'static str, &'static str, i64) {
         match self {
             Self::Job(job) => ("jobs", "run IN (SELECT id FROM runs WHERE job = ?1)", job),
+            Self::Trigger(job) => (
+                "jobs",
+                "run IN (SELECT run FROM open_events WHERE job = ?1 AND decision ->> 'fresh' IS NOT 1)",
+                job,
+            ),
             Self::Run(run) => ("runs", "run = ?1", run),
         }
     }

@@ -164,6 +164,9 @@ fn find_or_add(connection: &Connection, which: &WhichJob) -> Result<JobId> {
 }
 
 pub(super) fn save_state(connection: &Connection, id: JobId, state: &Value) -> Result<()> {
+    if super::batches::triggers::save_state(connection, id, state)? {
+        return Ok(());
+    }
     connection
         .prepare_cached("UPDATE jobs SET state = ?, touched = ? WHERE id = ?")?
         .execute(params![pack(connection, id, state)?, timestamp(), id])?;

@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 use serde_json::json;
 
 use super::batches::WROTE;
-use super::{JobId, Store, lock, open, unpack};
+use super::{JobId, Store, lock, open, pieces, unpack};
 use crate::data::effect::timestamp;
 use crate::data::error::{Context, Error, Kind, Result};
 
@@ -28,7 +28,7 @@ impl Store {
             connection.execute("DELETE FROM embeddings WHERE saved <= ?", [ago(age)])?;
             prune(connection, &place, age)
         });
-        let runs = runs.await?;
+        let runs = runs.await? + self.prune_idle_triggers(age).await?;
         let erased = tokio::task::spawn_blocking(move || erase_deleted_text(&folder)).await;
         let cannot =
             || "the runs are forgotten, but their text is still in the store's files".into();
@@ -65,12 +65,13 @@ fn erase_deleted_text(folder: &Path) -> Result<()> {
     }
 }
 
-fn ago(age: Duration) -> i64 {
+pub(super) fn ago(age: Duration) -> i64 {
     timestamp().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX))
 }
 
 fn finished(connection: &Connection, folder: &Path, age: Duration) -> Result<Vec<JobId>> {
-    let sql = "SELECT id FROM jobs WHERE touched <= ? AND NOT keep AND NOT pruned AND NOT EXISTS
+    let sql = "SELECT id FROM jobs WHERE touched <= ? AND NOT keep AND NOT pruned
+               AND id NOT IN (SELECT job FROM triggers) AND NOT EXISTS
                (SELECT 1 FROM runs WHERE job = jobs.id AND status NOT IN ('done', 'failed', 'refused'))";
     let mut select = connection.prepare(sql)?;
     let mut jobs: Vec<_> = select
@@ -90,10 +91,7 @@ fn prune(connection: &Connection, folder: &Path, age: Duration) -> Result<usize>
         connection.execute("DELETE FROM submissions WHERE job = ?", [job])?;
         connection.execute("DELETE FROM piece_uses WHERE job = ?", [job])?;
     }
-    connection.execute(
-        "DELETE FROM pieces WHERE hash NOT IN (SELECT hash FROM piece_uses)",
-        [],
-    )?;
+    pieces::delete_unused(connection)?;
     Ok(runs)
 }
 

@@ -120,7 +120,7 @@ pub struct RowFilter {
 }
 
 /// Each outcome of a row, and the words that follow a count of such rows wherever one is shown.
-pub const OUTCOMES: [(&str, &str); 11] = [
+pub const OUTCOMES: [(&str, &str); 13] = [
     ("done", "done"),
     ("warning", "done while a server was down"),
     ("refused", "refused"),
@@ -129,6 +129,8 @@ pub const OUTCOMES: [(&str, &str); 11] = [
     ("planned", "with writes that wait"),
     ("deferred", "waiting for the Batch API"),
     ("running", "running"),
+    ("waiting", "waiting"),
+    ("missed", "missed"),
     ("crashed", "crashed"),
     ("unfinished", "not run"),
     ("lost", "no longer in the journal"),
@@ -162,7 +164,8 @@ const OUTCOME: &str =
     WHEN 'halted' THEN CASE coalesce(batch_rows.error, runs.error) ->> 'stop'
         WHEN 'planned' THEN 'planned' WHEN 'deferred' THEN 'deferred' WHEN 'drained' THEN 'unfinished'
         ELSE iif(runs.id IS NULL, 'lost', 'halted') END
-    WHEN 'interrupted' THEN 'unfinished' WHEN 'refused' THEN 'refused' ELSE 'failed' END";
+    WHEN 'interrupted' THEN 'unfinished' WHEN 'refused' THEN 'refused'
+    WHEN 'waiting' THEN 'waiting' WHEN 'missed' THEN 'missed' ELSE 'failed' END";
 const ROWS: &str = "batch_rows LEFT JOIN runs ON runs.id = run
     WHERE batch_rows.job = :job AND (runs.id IS NOT NULL OR cells IS NOT NULL)";
 

@@ -4,6 +4,7 @@ mod listing;
 mod matching;
 mod rows;
 mod scratch;
+pub mod triggers;
 
 use std::collections::HashMap;
 
@@ -178,7 +179,7 @@ impl Store {
     /// The runs of a batch's rows and of its `--reduce` that are not done, the halted ones first.
     pub async fn unfinished_rows(&self, job: JobId) -> Result<Vec<RunId>> {
         self.with(move |connection| {
-            let sql = "SELECT id FROM runs WHERE job = ? AND status <> 'done'
+            let sql = "SELECT id FROM runs WHERE job = ? AND status NOT IN ('done', 'missed') AND (attempt > 0 OR status <> 'waiting')
                          AND (row_key = ? OR EXISTS (SELECT 1 FROM batch_rows WHERE run = id))
                        ORDER BY status <> 'halted', id";
             let mut select = connection.prepare(sql)?;

@@ -32,6 +32,7 @@ pub const MIGRATIONS: &[(&str, &str)] = &[
             include_str!("format5_batches.sql")
         ),
     ),
+    ("triggers", include_str!("format6.sql")),
 ];
 
 /// Converts a job that an earlier format stored. Call it with the job's lock, in the job's folder.
