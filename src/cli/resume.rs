@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::description::{DefaultModel, Description};
 use super::runs::{batch_of, find, no_such};
-use super::{Command, Flags, batch};
+use super::{Command, Flags, batch, up};
 use crate::config::Config;
 use crate::data::digest::Digest;
 use crate::data::effect::State;
@@ -98,6 +98,26 @@ pub async fn go_on(stopped: Stopped, args: Args, command: &Command) -> Result<u8
         .batch_origin(job)
         .await?
         .ok_or_else(|| no_such(stopped))?;
+    if !args.cancels && store.is_trigger(job).await? {
+        let mut named = Vec::new();
+        for id in ids {
+            let mut decision = up::decision(&command.flags);
+            decision.answer =
+                address(args.answer.clone(), id, &read(id, &store).await?, &store).await?;
+            named.push((id, decision));
+        }
+        let resume = up::Resume::new(job, named, &store, command).await?;
+        if store.is_held(job) {
+            return resume.hand_over(&store, command).await;
+        }
+        // These are for the events that have stopped, and each of those has them now.
+        let (mut now, script) = (command.flags.clone(), origin.script.clone().into());
+        (now.fresh, now.repeat_writes, now.refresh) = (false, false, false);
+        let (earlier, command) = recall(job, origin, now, &store, command, true).await?;
+        return resume
+            .run_here(earlier.up.unwrap_or_default(), script, &command)
+            .await;
+    }
     let mut resume = Resume {
         batch: job,
         rows: HashMap::new(),
@@ -139,6 +159,10 @@ pub async fn go_on(stopped: Stopped, args: Args, command: &Command) -> Result<u8
             resume.only_these = false;
             super::eval::run(options, &command, Some((eval, resume))).await
         }
+        _ if args.cancels => Err(Error::new(
+            Kind::Usage,
+            "a trigger has nothing with a provider",
+        )),
         _ => Err(Error::new(
             Kind::Store,
             "the batch's description is damaged",

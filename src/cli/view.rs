@@ -7,7 +7,7 @@ use super::runs::{find, no_such};
 use crate::config::Config;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
-use crate::modes::view::Site;
+use crate::modes::view::{Site, site_url};
 use crate::store::{Stopped, Store};
 use crate::terminal::write_stdout;
 
@@ -24,12 +24,6 @@ pub struct Args {
     /// Where your proxy or tunnel offers the pages to other machines, such as https://inbox.example.com
     #[arg(long, value_name = "URL", value_parser = site_url)]
     public_url: Option<Url>,
-}
-
-fn site_url(text: &str) -> Result<Url, &'static str> {
-    let url = Url::parse(text).ok();
-    url.filter(|url| ["http", "https"].contains(&url.scheme()) && url.path() == "/")
-        .ok_or("write a site's address with no path, such as https://inbox.example.com")
 }
 
 pub async fn run(args: Args, command: &Command) -> Result<u8> {
@@ -49,11 +43,11 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
     };
     let is_public = args.public_url.is_some();
     let site = Site::bind(store, args.approve, args.public_url, &*command.terminal).await?;
-    let address = site.address() + page.as_str();
+    let address = site.pages.address() + page.as_str();
     write_stdout(&format!("{address}\n"))?;
     let (forward, place) = match is_public {
         true => (
-            format!("Forward that site to {}. ", site.local_address()),
+            format!("Forward that site to {}. ", site.pages.local_address()),
             "",
         ),
         false => (String::new(), " on this machine"),

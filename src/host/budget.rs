@@ -2,11 +2,39 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::Usage;
 use crate::llm::Model;
+
+/// An amount, as `--max-tokens` and `--max-cost` take it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Allowance<T> {
+    Total(T),
+    Daily { per_day: T },
+}
+
+impl<T> Allowance<T> {
+    /// Reads an `amount`, which `/day` may follow.
+    pub fn parse<E>(text: &str, amount: impl Fn(&str) -> Result<T, E>) -> Result<Self, E> {
+        match text.strip_suffix("/day") {
+            Some(text) => amount(text).map(|per_day| Self::Daily { per_day }),
+            None => amount(text).map(Self::Total),
+        }
+    }
+
+    pub fn amount(self) -> T {
+        let (Self::Total(amount) | Self::Daily { per_day: amount }) = self;
+        amount
+    }
+
+    pub fn is_daily(self) -> bool {
+        matches!(self, Self::Daily { .. })
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Budget {

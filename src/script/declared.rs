@@ -2,11 +2,11 @@
 
 use std::sync::OnceLock;
 
-use rhai::{ASTFlags, Expr, Stmt};
+use rhai::{ASTFlags, ASTNode, Expr, Stmt};
 use serde_json::Value;
 
 use super::unit::Unit;
-use super::{chain, values};
+use super::{Script, chain, outline, values};
 use crate::data::error::{Error, Kind, Location, Result};
 use crate::schema::{Validator, describe, numbers};
 
@@ -26,6 +26,22 @@ pub struct Declared {
     pub input_schema: Option<Schema>,
     pub output_schema: Option<Schema>,
     pub annotations: Option<Value>,
+    trigger: Option<(Value, Option<Location>)>,
+}
+
+impl Script {
+    /// `const TRIGGER`, if that is written as a map, and its place. It is null unless it is all literals.
+    pub fn trigger(&self) -> Option<&(Value, Option<Location>)> {
+        self.program.declared.trigger.as_ref()
+    }
+
+    pub fn names_state(&self) -> bool {
+        let mut found = false;
+        outline::walk(&self.program.main.ast, &mut |node| {
+            found |= matches!(node, ASTNode::Expr(expr) if chain::variable(expr) == Some("state"));
+        });
+        found
+    }
 }
 
 impl Declared {
@@ -50,7 +66,16 @@ impl Declared {
                 validator: OnceLock::new(),
             })
         });
+        let trigger = constant(unit.ast.statements(), "TRIGGER");
+        let trigger = trigger.filter(|(_, expr)| matches!(expr, Expr::Map(..)));
         Self {
+            trigger: trigger.map(|(earlier, expr)| {
+                let value = evaluate(expr, earlier, &mut { MAX_VALUES });
+                (
+                    value.unwrap_or_default(),
+                    unit.locate(expr.start_position()),
+                )
+            }),
             input_schema,
             output_schema,
             annotations: read("ANNOTATIONS").map(|(hints, _)| hints),

@@ -99,7 +99,7 @@ pub async fn export(
 
 fn record(row: ListedRow, has_details: bool) -> Record {
     let error = match row.outcome.as_str() {
-        "running" | "crashed" | "unfinished" => Some(Error::interrupted()),
+        "running" | "crashed" | "unfinished" | "waiting" => Some(Error::interrupted()),
         _ => row.error,
     };
     let servers_down = (row.met_outage && error.is_none()).then_some(&[][..]);

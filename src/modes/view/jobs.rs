@@ -28,7 +28,7 @@ pub async fn holder(job: JobId, run: RunId, store: &Store) -> Result<Holder> {
 pub async fn next_step(job: JobId, summary: &RunSummary, store: &Store) -> Result<Option<String>> {
     if matches!(
         summary.status,
-        Status::Done | Status::Running | Status::Refused
+        Status::Done | Status::Running | Status::Refused | Status::Missed
     ) {
         return Ok(None);
     }
@@ -48,6 +48,9 @@ pub async fn next_step(job: JobId, summary: &RunSummary, store: &Store) -> Resul
     let is_piped = !matches!(summary.id, Stopped::Run(_)) && store.was_piped(job).await?;
     Ok(Some(
         match planned.file.filter(|file| Path::new(file).is_file()) {
+            _ if planned.count > 0 && store.is_trigger(job).await? => {
+                format!("`mcp-run view --approve` shows {writes}")
+            }
             _ if planned.count == 0 && is_piped => {
                 "Its rows were piped in. To go on, pipe them into its command again.".to_owned()
             }

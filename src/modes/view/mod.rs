@@ -76,10 +76,10 @@ type Page = Option<(&'static str, Value)>;
 
 pub struct Site {
     socket: TcpListener,
-    pages: Arc<Pages>,
+    pub pages: Arc<Pages>,
 }
 
-struct Pages {
+pub struct Pages {
     address: SocketAddr,
     /// Where a proxy or a tunnel offers these pages.
     public_url: Option<Url>,
@@ -93,6 +93,12 @@ struct Pages {
 struct Approver {
     token: String,
     resumer: Arc<Resumer>,
+}
+
+pub fn site_url(text: &str) -> Result<Url, &'static str> {
+    let url = Url::parse(text).ok();
+    url.filter(|url| ["http", "https"].contains(&url.scheme()) && url.path() == "/")
+        .ok_or("write a site's address with no path, such as https://inbox.example.com")
 }
 
 impl Site {
@@ -116,41 +122,12 @@ impl Site {
         let cannot = || "cannot listen on 127.0.0.1".to_owned();
         let socket = socket.context(Kind::Usage, cannot)?;
         let address = socket.local_addr().context(Kind::Usage, cannot)?;
-        let token = |purpose: &[u8]| {
-            let for_port = secret.and(&address.port().to_le_bytes());
-            for_port.and(purpose).to_string()
-        };
-        Ok(Self {
-            socket,
-            pages: Arc::new(Pages {
-                address,
-                public_url,
-                token: token(b"token"),
-                approver: approves.then(|| Approver {
-                    token: token(b"approve"),
-                    resumer: Resumer::start(store.clone()),
-                }),
-                store,
-                renderer: Renderer::new(),
-            }),
-        })
-    }
-
-    pub fn local_address(&self) -> SocketAddr {
-        self.pages.address
-    }
-
-    /// The one that can approve, if there is one.
-    pub fn address(&self) -> String {
-        let pages = &self.pages;
-        let token = pages.approver.as_ref().map_or(&pages.token, |it| &it.token);
-        match &pages.public_url {
-            Some(url) => format!("{}/{token}/", url.origin().ascii_serialization()),
-            None => format!("http://{}/{token}/", pages.address),
-        }
+        let pages = Pages::new(store, address, approves, public_url).await?;
+        Ok(Self { socket, pages })
     }
 
     pub async fn serve(self) -> Result<()> {
+        self.pages.take_up_clicks();
         let router = axum::Router::new().fallback(respond).with_state(self.pages);
         axum::serve(self.socket, router)
             .await
@@ -163,7 +140,7 @@ async fn respond(State(pages): State<Arc<Pages>>, request: Request) -> Response 
     let mut response = match (pages.admit(&request), Query::try_from_uri(&request.uri)) {
         (None, _) => (
             StatusCode::FORBIDDEN,
-            "Open the address that `mcp-run view` printed.\n",
+            "Open the address that `mcp-run view` or `up` printed.\n",
         )
             .into_response(),
         (_, Err(refusal)) => refusal.into_response(),
@@ -192,6 +169,58 @@ async fn respond(State(pages): State<Arc<Pages>>, request: Request) -> Response 
 }
 
 impl Pages {
+    /// The pages for a server that listens at `address`.
+    pub async fn new(
+        store: Store,
+        address: SocketAddr,
+        approves: bool,
+        public_url: Option<Url>,
+    ) -> Result<Arc<Self>> {
+        let for_port = store
+            .view_secret()
+            .await?
+            .and(&address.port().to_le_bytes());
+        Ok(Arc::new(Self {
+            address,
+            public_url,
+            token: for_port.and(b"token").to_string(),
+            approver: approves.then(|| Approver {
+                token: for_port.and(b"approve").to_string(),
+                resumer: Resumer::start(store.clone()),
+            }),
+            store,
+            renderer: Renderer::new(),
+        }))
+    }
+
+    /// Has the runs go on that earlier clicks have decided on.
+    pub fn take_up_clicks(&self) {
+        self.approver.iter().for_each(|it| it.resumer.wake());
+    }
+
+    pub fn local_address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The one that can approve, if there is one.
+    pub fn token(&self) -> &str {
+        self.approver.as_ref().map_or(&self.token, |it| &it.token)
+    }
+
+    /// Where other people reach the server.
+    pub fn origin(&self) -> String {
+        let public = (self.public_url.as_ref()).map(|url| url.origin().ascii_serialization());
+        public.unwrap_or_else(|| format!("http://{}", self.address))
+    }
+
+    pub fn address(&self) -> String {
+        format!("{}/{}/", self.origin(), self.token())
+    }
+
+    pub async fn respond(self: Arc<Self>, request: Request) -> Response {
+        respond(State(self), request).await
+    }
+
     fn origins(&self) -> Vec<String> {
         let local = [
             format!("http://{}", self.address),

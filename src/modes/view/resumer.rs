@@ -26,6 +26,7 @@ pub struct Resumer {
 }
 
 impl Resumer {
+    /// It does nothing until it is first woken.
     pub fn start(store: Store) -> Arc<Self> {
         let resumer = Arc::new(Self {
             store,
@@ -47,6 +48,7 @@ impl Resumer {
 
     async fn follow(self: Arc<Self>) {
         loop {
+            self.wake.notified().await;
             for DueRun { job, .. } in self.store.due_runs().await.unwrap_or_default() {
                 let mut jobs = self.jobs.lock();
                 jobs.entry(job).or_insert_with(|| {
@@ -54,7 +56,6 @@ impl Resumer {
                     None
                 });
             }
-            self.wake.notified().await;
         }
     }
 

@@ -161,22 +161,31 @@ pub fn rows(snapshot: impl BufRead) -> impl Iterator<Item = Result<RawRow>> {
     snapshot.lines().zip(1..).map(|(line, number)| {
         let line = line.map_err(unreadable)?;
         let file: Copied = serde_json::from_str(&line).map_err(unreadable)?;
-        let name = Path::new(&file.path).file_name().unwrap_or_default();
-        let (path, name) = (&file.path, name.to_string_lossy());
-        let cells = json!({ "path": path, "name": name, "text": null, "sha256": file.sha256 });
-        let mut row = RawRow::new(number, line.len(), cells);
-        let document = file.document.unwrap_or_else(|mut error| {
-            if error.kind == Kind::File {
-                error.kind = Kind::Input;
-            }
-            row.fault = Some(error);
-            Document::default()
-        });
-        row.content["text"] = document.text.into();
-        if let Some(reason) = document.no_text {
-            row.content["no_text"] = reason.into();
-        }
-        row.file = Some((file.digest, document.attachments));
-        Ok(row)
+        Ok(row(file, number, line.len()))
     })
+}
+
+/// The row that this file would be in its folder.
+pub fn file_row(path: &Path) -> RawRow {
+    row(read(path, None), 1, 0)
+}
+
+fn row(file: Copied, number: u64, bytes: usize) -> RawRow {
+    let name = Path::new(&file.path).file_name().unwrap_or_default();
+    let (path, name) = (&file.path, name.to_string_lossy());
+    let cells = json!({ "path": path, "name": name, "text": null, "sha256": file.sha256 });
+    let mut row = RawRow::new(number, bytes, cells);
+    let document = file.document.unwrap_or_else(|mut error| {
+        if error.kind == Kind::File {
+            error.kind = Kind::Input;
+        }
+        row.fault = Some(error);
+        Document::default()
+    });
+    row.content["text"] = document.text.into();
+    if let Some(reason) = document.no_text {
+        row.content["no_text"] = reason.into();
+    }
+    row.file = Some((file.digest, document.attachments));
+    row
 }

@@ -29,6 +29,7 @@ use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::message::Attachment;
 use crate::system::paths;
 use doubts::{Choice, Doubt};
+pub use folder::file_row;
 pub use header::same_name;
 use lines::Lines;
 pub use options::{Format, Options};

@@ -54,32 +54,13 @@ fn the_cron_job_sends_each_ticket_once_and_in_silence() {
         (notified(&project), project.read("notified.csv")),
         (2, NOTIFIED.into())
     );
-    project.shell(&blocks(PAGE, "sh")[0]).stdout_has("2 done");
-}
-
-#[test]
-fn the_service_stops_cleanly_and_goes_on() {
-    let (project, unit) = (tickets(), &blocks(PAGE, "ini")[0]);
-    let command = unit
-        .lines()
-        .find_map(|line| line.strip_prefix("ExecStart=/usr/local/bin/"))
-        .unwrap();
-    let stopped = signal_at_a_write(&project, command, Signal::SIGTERM).wait();
-    assert!(
-        !stopped.stderr.contains("doubt") && project.path("notified.csv").exists(),
-        "{stopped}"
-    );
-    project.shell(command).exits(0);
-    assert_eq!(
-        (notified(&project), project.read("notified.csv")),
-        (2, NOTIFIED.into())
-    );
+    project.run(&["runs", "notify"]).stdout_has("2 done");
 }
 
 #[test]
 fn nohup_runs_on_after_a_hangup() {
     let project = tickets();
-    let command = &blocks(PAGE, "sh")[1];
+    let command = &blocks(PAGE, "sh")[0];
     let in_foreground = command.trim().trim_end_matches('&');
     signal_at_a_write(&project, in_foreground, Signal::SIGHUP)
         .wait()
@@ -91,6 +72,6 @@ fn nohup_runs_on_after_a_hangup() {
 fn a_session_keeps_state_between_runs() {
     let project = Project::new().file("count.rhai", &blocks(PAGE, "rhai")[1]);
     for count in 1..=2 {
-        assert_eq!(project.shell(&blocks(PAGE, "sh")[2]).json(), json!(count));
+        assert_eq!(project.shell(&blocks(PAGE, "sh")[1]).json(), json!(count));
     }
 }

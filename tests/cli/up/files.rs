@@ -1,0 +1,56 @@
+//! A folder of files.
+
+use std::fs::{self, File};
+use std::io::Write;
+
+use serde_json::json;
+
+use super::{counts, values};
+use crate::support::Project;
+
+#[test]
+fn a_file_runs_once_for_each_content_when_it_is_whole() {
+    let project =
+        Project::script(r#"const TRIGGER = #{ files: "inbox" }; `${input.path}: ${input.text}`"#)
+            .file("inbox/old.txt", "there before")
+            .file("inbox/.hidden", "no")
+            .file("inbox/new.txt.part", "whole")
+            .file(".env", "A=private");
+    std::os::unix::fs::symlink(project.path(".env"), project.path("inbox/link.txt")).unwrap();
+    let mut up = project.spawn(&["up", "main.rhai"]);
+    values(&mut up, 1);
+
+    let mut slow = File::create(project.path("inbox/slow.txt")).unwrap();
+    slow.write_all(b"one half").unwrap();
+    fs::rename(
+        project.path("inbox/new.txt.part"),
+        project.path("inbox/new.txt"),
+    )
+    .unwrap();
+    project.write("inbox/old.txt", "there before");
+    project.write("inbox/deep/same.txt", "whole");
+    // Only Linux says that a file is still open.
+    if cfg!(target_os = "linux") {
+        values(&mut up, 3);
+    }
+    slow.write_all(b" and the other").unwrap();
+    drop(slow);
+    let mut all = values(&mut up, 4);
+    all.sort_by_key(ToString::to_string);
+    let expected = [
+        "inbox/deep/same.txt: whole",
+        "inbox/new.txt: whole",
+        "inbox/old.txt: there before",
+        "inbox/slow.txt: one half and the other",
+    ];
+    assert_eq!(all, expected);
+    assert!(up.stderr().contains("inbox/link.txt is left out"));
+    drop(up);
+
+    project.write("inbox/old.txt", "changed");
+    project.write("inbox/broken.pdf", "%PDF-1.7 and no more");
+    let ran = project.run(&["up", "main.rhai", "--once"]).exits(1);
+    ran.stdout_has("inbox/old.txt: changed")
+        .stderr_has("broken.pdf");
+    assert_eq!(counts(&project, "main"), json!({ "done": 5, "failed": 1 }));
+}
