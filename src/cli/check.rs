@@ -47,6 +47,15 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
             let needs = format!("{} needs {}", script.display(), as_flags(&report.needs));
             command.terminal.show(Event::Notice(&needs));
         }
+        match command
+            .engine()
+            .load(script)
+            .map(|it| crate::modes::up::describe_trigger(&it))
+        {
+            Ok(Ok(Some(when))) => command.terminal.show(Event::Notice(&when)),
+            Ok(Err(fault)) => report.findings.push(fault),
+            _ => {}
+        }
         if let Some(pool) = &pool {
             for named in &report.tools {
                 report.findings.extend(ask_servers(pool, named).await);

@@ -27,6 +27,8 @@ pub struct Description {
     pub record: Option<PathBuf>,
     pub batch: Option<batch::Args>,
     pub eval: Option<eval::Options>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub up: Option<crate::modes::up::Options>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -9,10 +9,11 @@ use serde::de::DeserializeOwned;
 use crate::config;
 use crate::config::models::Wire;
 use crate::data::effect::json_of;
+use crate::data::error::{Error, Kind};
 use crate::data::grant::Grant;
 use crate::data::message::variant;
 use crate::data::request::Dialect;
-use crate::host::Budget;
+use crate::host::{Allowance, Budget};
 
 const SETUP: &str = "Servers and model";
 const LIMITS: &str = "Budgets and approval";
@@ -44,12 +45,12 @@ pub struct Flags {
     #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = assignment, help_heading = SETUP)]
     pub set: Vec<(String, String)>,
 
-    /// Halt once this many tokens are spent
-    #[arg(long, global = true, value_name = "N", help_heading = LIMITS)]
-    pub max_tokens: Option<u64>,
-    /// Halt once this many dollars are spent
-    #[arg(long, global = true, value_name = "X", value_parser = dollars, help_heading = LIMITS)]
-    pub max_cost: Option<f64>,
+    /// Halt once this many tokens are spent; `up` also takes N/day
+    #[arg(long, global = true, value_name = "N", value_parser = |text: &str| Allowance::parse(text, str::parse::<u64>), help_heading = LIMITS)]
+    pub max_tokens: Option<Allowance<u64>>,
+    /// Halt once this many dollars are spent; `up` also takes X/day
+    #[arg(long, global = true, value_name = "X", value_parser = |text: &str| Allowance::parse(text, dollars), help_heading = LIMITS)]
+    pub max_cost: Option<Allowance<f64>>,
     /// Halt after this long, such as 90s or 2h
     #[arg(long, global = true, value_name = "T", value_parser = duration, help_heading = LIMITS)]
     pub max_time: Option<Duration>,
@@ -114,8 +115,8 @@ impl Flags {
             return Budget::default();
         }
         Budget {
-            tokens: self.max_tokens,
-            cost: self.max_cost,
+            tokens: self.max_tokens.map(Allowance::amount),
+            cost: self.max_cost.map(Allowance::amount),
             time: self.max_time,
         }
     }
@@ -129,10 +130,27 @@ impl Flags {
         self.max_tokens.is_some() || self.max_cost.is_some()
     }
 
+    pub fn has_daily_budget(&self) -> Result<bool, Error> {
+        match (
+            self.max_tokens.map(Allowance::is_daily),
+            self.max_cost.map(Allowance::is_daily),
+        ) {
+            (Some(tokens), Some(cost)) if tokens != cost => Err(Error::new(
+                Kind::Usage,
+                "give /day to both of --max-tokens and --max-cost, or to neither",
+            )),
+            (tokens, cost) => Ok(tokens.or(cost).unwrap_or(false)),
+        }
+    }
+
     /// Leaves in the budget what these tokens and dollars have not used up.
     pub fn deduct(&mut self, (tokens, cost): (u64, f64)) {
-        self.max_tokens = self.max_tokens.map(|limit| limit.saturating_sub(tokens));
-        self.max_cost = (self.max_cost).map(|limit| ((limit - cost).max(0.0) * 1e9).round() / 1e9);
+        if let Some(Allowance::Total(limit)) = &mut self.max_tokens {
+            *limit = limit.saturating_sub(tokens);
+        }
+        if let Some(Allowance::Total(limit)) = &mut self.max_cost {
+            *limit = ((*limit - cost).max(0.0) * 1e9).round() / 1e9;
+        }
     }
 
     /// These flags, with `earlier` saying what they leave open about what is run. Consent

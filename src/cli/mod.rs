@@ -19,6 +19,7 @@ mod serve;
 mod temporal;
 mod test;
 mod tools;
+mod up;
 mod view;
 
 use std::ffi::OsString;
@@ -63,6 +64,8 @@ enum Subcommand {
     Batch(Box<batch::Args>),
     /// Score a script on rows, and compare models, prompts or scripts
     Eval(Box<crate::modes::eval::Options>),
+    /// Run scripts on schedules, webhooks and new files
+    Up(Box<crate::modes::up::Options>),
     /// Show what the servers offer
     Tools(tools::Args),
     /// Call one tool, with no model
@@ -103,6 +106,7 @@ impl Cli {
         match &self.subcommand {
             Some(Subcommand::Batch(args)) => description.batch = Some(*args.clone()),
             Some(Subcommand::Eval(options)) => description.eval = Some(*options.clone()),
+            Some(Subcommand::Up(options)) => description.up = Some(*options.clone()),
             _ => {}
         }
         description
@@ -138,6 +142,7 @@ pub fn main() -> ExitCode {
         Some(
             Subcommand::Batch(_)
                 | Subcommand::Eval(_)
+                | Subcommand::Up(_)
                 | Subcommand::Serve(_)
                 | Subcommand::Worker(_)
         )
@@ -201,6 +206,16 @@ async fn run_as_flagged(cli: Cli, command: &Command) -> Result<u8> {
             "--plan and --estimate are for a script, a batch or `resume`",
         ));
     }
+    let has_days = matches!(
+        cli.subcommand,
+        Some(Subcommand::Up(_) | Subcommand::Resume(_))
+    );
+    if !has_days && command.flags.has_daily_budget()? {
+        return Err(Error::new(
+            Kind::Usage,
+            "a budget by the day is for `mcp-run up`; leave out /day",
+        ));
+    }
     if let Some(path) = plan {
         let store = command.store()?;
         let file = PlanFile::new(path, &store).await?;
@@ -220,6 +235,7 @@ async fn run(cli: Cli, command: &Command) -> Result<u8> {
         None => script::run(cli.script, command).await,
         Some(Subcommand::Batch(args)) => batch::run(*args, command, None).await,
         Some(Subcommand::Eval(options)) => eval::run(*options, command, None).await,
+        Some(Subcommand::Up(options)) => up::run(*options, command).await,
         Some(Subcommand::View(args)) => view::run(args, command).await,
         Some(Subcommand::Tools(args)) => tools::run(args, command).await,
         Some(Subcommand::Call(args)) => call::run(args, command).await,

@@ -82,6 +82,8 @@ pub enum Stop {
     Planned,
     /// A model call waits for a Batch API.
     Deferred,
+    /// A long `sleep` of an event waits in the journal.
+    Asleep,
     /// The whole command is stopping, as when its budget is spent. The run is not at fault.
     Drained,
     /// A person refused a write, and the script did not catch that.
@@ -244,9 +246,13 @@ impl Error {
         self.stop == Some(Stop::Deferred)
     }
 
+    pub(crate) fn is_asleep(&self) -> bool {
+        self.stop == Some(Stop::Asleep)
+    }
+
     /// Whether it halts only its own branch, so that all that can wait together does.
     pub(crate) fn lets_others_go_on(&self) -> bool {
-        self.is_planned_write() || self.is_deferred_call()
+        self.is_planned_write() || self.is_deferred_call() || self.is_asleep()
     }
 
     /// Whether the run ended only because its command is stopping.

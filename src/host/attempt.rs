@@ -73,6 +73,8 @@ pub struct Steering {
     pub trial: Option<Trial>,
     /// Takes its model calls, under `--deferred`.
     pub outbox: Option<Arc<Outbox>>,
+    /// With one, a long `sleep` halts the run, and leaves here the earliest time to go on.
+    pub alarm: Option<Arc<Mutex<Option<i64>>>>,
     /// In place of the host's.
     pub ui: Option<Arc<dyn Ui>>,
 }
@@ -104,6 +106,7 @@ pub(super) struct Attempt {
     pub forecast: Option<Mutex<Forecast>>,
     pub trial: Option<Trial>,
     pub outbox: Option<Arc<Outbox>>,
+    pub alarm: Option<Arc<Mutex<Option<i64>>>>,
     script_files: ScriptFiles,
     cancel: CancellationToken,
     wind_down: CancellationToken,
@@ -178,6 +181,7 @@ impl Attempt {
             forecast: setup.past.map(Forecast::new),
             trial: steering.trial,
             outbox: steering.outbox,
+            alarm: steering.alarm,
             cancel: steering.cancel,
             wind_down: steering.wind_down,
             halt: OnceLock::new(),

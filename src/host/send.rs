@@ -288,7 +288,10 @@ fn withheld(step: &Step, server: &str) -> Error {
         "the write {} was not sent: the last {DOUBTS_IN_A_ROW} writes to `{server}` fell into doubt",
         step.describe()
     );
-    step.branch.attempt.halt(message, None, |resume| {
-        format!("once the server answers again, `{resume}` goes on")
-    })
+    step.branch
+        .attempt
+        .halt(message, None, |resume| {
+            format!("once the server answers again, `{resume}` goes on")
+        })
+        .mark_transient()
 }

@@ -181,6 +181,11 @@ impl Host {
         *self.spent.lock()
     }
 
+    /// For a budget by the day.
+    pub fn update_spent(&self, update: impl FnOnce(&mut Usage)) {
+        update(&mut self.spent.lock());
+    }
+
     pub(super) fn spend(&self, usage: Usage) {
         *self.spent.lock() += usage;
     }

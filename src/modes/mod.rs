@@ -12,6 +12,7 @@ pub mod remote;
 pub mod sent;
 pub mod serve;
 pub mod test;
+pub mod up;
 pub mod view;
 #[cfg(feature = "temporal")]
 pub mod worker;

@@ -31,6 +31,10 @@ pub enum Status {
     Refused,
     Halted,
     Interrupted,
+    /// An event that its trigger will run, or run again, by itself.
+    Waiting,
+    /// A tick of a schedule that was passed over.
+    Missed,
     /// Never stored: it is `Running`, and no process holds it.
     Crashed,
     /// Never stored: a batch or an eval has rows left to run, and none that failed or halted.
@@ -484,7 +488,7 @@ impl Journal {
                        WHERE id = ?";
             let values = params![status, value, error, timestamp(), run];
             connection.prepare_cached(sql)?.execute(values)?;
-            let later = "SELECT 1 FROM runs WHERE job = ? AND id > ? AND status = 'done'";
+            let later = "SELECT 1 FROM runs WHERE +job = ? AND id > ? AND status = 'done'";
             if let Some(state) = state
                 && !connection.prepare_cached(later)?.exists([job, run])?
             {

@@ -234,6 +234,17 @@ fn parse(json: &str) -> Result<Value> {
     Value::deserialize(&mut parser).context(Kind::Store, || "a stored value is damaged".into())
 }
 
+/// The pieces that a packed text, or the body of a piece, refers to.
+pub fn references(packed: &str) -> impl Iterator<Item = Digest> {
+    let marked = packed.split(MARK).skip(1);
+    marked.filter_map(|rest| Digest::parse(rest.get(..HASH_DIGITS)?))
+}
+
+pub fn delete_unused(connection: &Connection) -> Result<()> {
+    let sql = "DELETE FROM pieces WHERE hash NOT IN (SELECT hash FROM piece_uses)";
+    Ok(connection.execute(sql, []).map(drop)?)
+}
+
 /// The value that a packed column stands for.
 pub fn unpack(connection: &Connection, packed: &str) -> Result<Value> {
     let mut json = String::with_capacity(packed.len());

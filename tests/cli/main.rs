@@ -18,4 +18,5 @@ mod support;
 #[cfg(feature = "temporal")]
 mod temporal;
 mod terminal;
+mod up;
 mod view;

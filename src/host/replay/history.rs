@@ -70,14 +70,15 @@ impl History {
             intent.has_answer || !consented.is_empty() || !records.decisions.is_empty();
         let decisions = records.decisions.into_iter();
         let was_paused = records.stop == Some(Stop::Deferred);
+        let has_slept = records.stop == Some(Stop::Asleep);
         let mut history = Self {
             writes: Writes::new(&records.by_key, &consented),
             consented,
             decisions: decisions.map(|it| (it.key, (it.choice, it.text))).collect(),
-            keeps_its_path: answers_a_halt || was_paused,
+            keeps_its_path: answers_a_halt || was_paused || has_slept,
             was_paused,
             // A single run that was stopped midway goes on with the text that it read.
-            rereads_files: !answers_a_halt && (intent.is_row || records.has_ended),
+            rereads_files: !answers_a_halt && !has_slept && (intent.is_row || records.has_ended),
             overrules_refusal: was_refused,
             ..Self::default()
         };

@@ -38,17 +38,23 @@ pub struct Listener {
     hosts: Vec<String>,
 }
 
+/// What `--http` names: the host as it was written, and where to listen.
+pub async fn socket_address(text: &str) -> Result<(&str, SocketAddr)> {
+    let (host, port) = match text.rsplit_once(':') {
+        Some(("", port)) => ("127.0.0.1", port),
+        Some(parts) => parts,
+        None => ("127.0.0.1", text),
+    };
+    let bad = || format!("--http takes PORT or HOST:PORT, not {text}");
+    let addresses = tokio::net::lookup_host(format!("{host}:{port}")).await;
+    let address = addresses.context(Kind::Usage, bad)?.min();
+    let address = address.ok_or_else(|| Error::new(Kind::Usage, bad()))?;
+    Ok((host, address))
+}
+
 impl Listener {
     pub async fn bind(options: HttpOptions) -> Result<Self> {
-        let (host, port) = match options.address.rsplit_once(':') {
-            Some(("", port)) => ("127.0.0.1", port),
-            Some(parts) => parts,
-            None => ("127.0.0.1", options.address.as_str()),
-        };
-        let bad = || format!("--http takes PORT or HOST:PORT, not {}", options.address);
-        let addresses = tokio::net::lookup_host(format!("{host}:{port}")).await;
-        let address = addresses.context(Kind::Usage, bad)?.min();
-        let address = address.ok_or_else(|| Error::new(Kind::Usage, bad()))?;
+        let (host, address) = socket_address(&options.address).await?;
 
         let token = options.token.as_deref().map(str::trim);
         let token = token.filter(|token| !token.is_empty());

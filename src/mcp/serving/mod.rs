@@ -10,7 +10,7 @@ mod results;
 mod service;
 mod stdio;
 
-pub use http::{HttpOptions, Listener};
+pub use http::{HttpOptions, Listener, socket_address};
 pub use request::{Answer, Asked, Call, Offer, Request, Update};
 pub use service::{Requests, channel};
 pub use stdio::serve_stdio;

@@ -115,6 +115,10 @@ impl OpenBatch {
 
     async fn new(mut job: Job, invocation: &Invocation, options: &Options) -> Result<Self> {
         let mut invocation = invocation.clone();
+        if invocation.journaled && job.host.store.is_trigger(job.id).await? {
+            let message = "a trigger of `mcp-run up` has that name; give another --name";
+            return Err(Error::new(Kind::Usage, message));
+        }
         let stored = match invocation.journaled {
             true => State::load(job.id, &job.host.store).await?,
             false => None,

@@ -133,7 +133,9 @@ enum Ending {
 fn ending(task: &Task, outcome: &Outcome) -> Ending {
     match outcome {
         Ok(_) => Ending::Value,
-        Err(Failure::Ours(error)) if error.is_deferred_call() => Ending::Deferred,
+        Err(Failure::Ours(error)) if error.is_deferred_call() || error.is_asleep() => {
+            Ending::Deferred
+        }
         Err(Failure::Ours(error)) if error.is_planned_write() => Ending::Planned,
         Err(Failure::Ours(error)) if error.stops_run() => Ending::Halt,
         Err(Failure::Rhai(error)) if errors::uncaught(task, error).is_refusal() => Ending::Refusal,
