@@ -174,6 +174,11 @@ impl Server {
         }
     }
 
+    /// The folder of the project that it is configured for.
+    pub fn workspace(&self) -> &std::path::Path {
+        &self.scope.workspace
+    }
+
     /// A hash of its destination: its command, arguments, URL and the settings that are not
     /// secrets. Its name, a rotated secret and the project's own path are no part of that.
     pub fn fingerprint(&self) -> Digest {
