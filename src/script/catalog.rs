@@ -35,14 +35,14 @@ impl Catalog {
 
     /// Undoes [`unique_name`].
     pub fn written_name<'a>(&self, name: &'a str) -> &'a str {
-        match name.split_once("__") {
+        match name.split_once('.') {
             Some((global, method)) if self.global(global).is_some() => method,
             _ => name,
         }
     }
 }
 
-/// A name for a global's method that is no keyword and no script's function.
+/// A name for a global's method that is no keyword and no script's function. Rhai's messages show it.
 pub fn unique_name(global: &str, method: &str) -> String {
-    format!("{global}__{method}")
+    format!("{global}.{method}")
 }

@@ -14,6 +14,8 @@ use crate::data::error::{Error, Kind, Result};
 pub struct Files {
     /// In place of the disk.
     bundle: Option<Vec<(String, String)>>,
+    /// In place of those files, as an editor has them.
+    unsaved: Vec<(PathBuf, String)>,
     seen: Mutex<Vec<Seen>>,
     /// Told of each file that is asked for the first time.
     pub grew: Notify,
@@ -28,16 +30,22 @@ struct Seen {
 
 impl Files {
     pub fn on_disk() -> Arc<Self> {
-        Self::new(None)
+        Self::new(None, Vec::new())
     }
 
     pub fn in_memory(files: Vec<(String, String)>) -> Arc<Self> {
-        Self::new(Some(files))
+        Self::new(Some(files), Vec::new())
     }
 
-    fn new(bundle: Option<Vec<(String, String)>>) -> Arc<Self> {
+    /// The same files, to be read afresh, with these texts in place of some.
+    pub fn with_texts(&self, texts: Vec<(PathBuf, String)>) -> Arc<Self> {
+        Self::new(self.bundle.clone(), [texts, self.unsaved.clone()].concat())
+    }
+
+    fn new(bundle: Option<Vec<(String, String)>>, unsaved: Vec<(PathBuf, String)>) -> Arc<Self> {
         Arc::new(Self {
             bundle,
+            unsaved,
             seen: Mutex::default(),
             grew: Notify::new(),
         })
@@ -88,6 +96,9 @@ impl Files {
     fn bytes(&self, path: &Path) -> io::Result<Vec<u8>> {
         if let Ok(name) = path.strip_prefix(standard::FOLDER) {
             return Ok(standard::text(name).ok_or(io::ErrorKind::NotFound)?.into());
+        }
+        if let Some((_, text)) = self.unsaved.iter().find(|(known, _)| known == path) {
+            return Ok(text.clone().into_bytes());
         }
         if let Some(bundle) = &self.bundle {
             let file = bundle.iter().find(|(name, _)| Path::new(name) == path);

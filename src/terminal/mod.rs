@@ -67,7 +67,9 @@ impl Terminal {
         if !self.settings.many_runs {
             self.settle();
         }
-        screen::write_line(&diagnostic::error(error));
+        for error in std::iter::once(error).chain(&error.further) {
+            screen::write_line(&diagnostic::error(error));
+        }
     }
 
     /// Shows a finding of the checks, laid out as an error is.

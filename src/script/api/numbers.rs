@@ -22,12 +22,31 @@ pub const TOPIC: Topic = Topic {
         /// format_number(1234.5, 2) == "1,234.50"
         /// ```
         "format_number(number: int | float, digits?: int) -> string" => format_number,
+        /// False for `false`, `()`, 0, and an empty text, array or map. True for all else.
+        ///
+        /// ```rhai
+        /// if bool(vars.name) { vars.name } else { "nobody" }
+        /// ```
+        "bool(value: any) -> bool" => is_true,
     },
 };
 
 pub fn as_float(number: &Dynamic) -> Option<f64> {
     let whole = number.as_int().map(|whole| whole as f64);
     whole.or(number.as_float()).ok()
+}
+
+fn is_true(call: &mut Call) -> Outcome {
+    let is_false = |value: &Dynamic| {
+        value.as_bool() == Ok(false)
+            || as_float(value) == Some(0.0)
+            || value
+                .as_immutable_string_ref()
+                .is_ok_and(|it| it.is_empty())
+            || value.as_array_ref().is_ok_and(|it| it.is_empty())
+            || value.as_map_ref().is_ok_and(|it| it.is_empty())
+    };
+    Ok((!call.value(0).is_none_or(is_false)).into())
 }
 
 fn digits(call: &Call) -> Result<Option<i64>> {

@@ -8,7 +8,7 @@ use super::types::{Slot, Type};
 use crate::script::api::CATALOG;
 use crate::script::syntax::{self, Function};
 use crate::script::unit::Unit;
-use crate::script::{errors, hints};
+use crate::script::{errors, hints, test_file};
 
 /// What the commonest of Rhai's functions give.
 pub fn result_of<'a>(function: &str) -> Type<'a> {
@@ -30,7 +30,7 @@ impl<'a> Checker<'a, '_> {
         }
         let arguments = self.arguments(call, Type::Any);
         if call.is_qualified() {
-            self.module_call(call, at);
+            self.module_call(call, &arguments, at);
             return Type::Any;
         }
         if let Some(value) = self.script_call(name, &arguments) {
@@ -147,7 +147,19 @@ impl<'a> Checker<'a, '_> {
         self.module(alias).filter(|_| namespace.path.len() == 1)
     }
 
-    fn module_call(&mut self, call: &FnCallExpr, at: Position) {
+    fn module_call(&mut self, call: &FnCallExpr, arguments: &[Type<'a>], at: Position) {
+        let is_imported = |alias| self.names.imports.iter().any(|it| it.alias == alias);
+        if call.namespace.root() == "test" && !is_imported("test") {
+            if call.name != "run" || !(1..=2).contains(&call.args.len()) {
+                let message = format!(
+                    "there is no `test::{}` with {}",
+                    call.name,
+                    count(call.args.len())
+                );
+                self.flag(at, message, "it is test::run(script, options?)".to_owned());
+            }
+            return self.options(arguments.get(1).copied(), test_file::OPTIONS, false);
+        }
         let Some(module) = self.named_module(&call.namespace) else {
             return;
         };

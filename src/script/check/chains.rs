@@ -38,10 +38,16 @@ impl<'a> Checker<'a, '_> {
         });
         let first_method = methods.clone().next().map(|(call, ..)| call);
         let changes_root = first_method.is_some_and(|call| self.is_rhais(call, changes_in_place));
+        let findings = self.report.findings.len();
         let mut value = match changes_root {
             true => self.peek(root),
             false => self.value(root),
         };
+        // Nothing can be said of the methods of a variable that does not exist.
+        if chain::variable(root).is_some() && self.report.findings.len() > findings {
+            methods.for_each(|(call, ..)| _ = self.arguments(call, Type::Any));
+            return Type::Any;
+        }
         self.hidden_global(root, value, &steps[0]);
         for step in &steps {
             value = self.step(value, step);

@@ -57,7 +57,7 @@ impl<'a> Checker<'a, '_> {
         Type::named(form.gives)
     }
 
-    fn options(&mut self, options: Option<Type<'a>>, known: &[&str], is_chat: bool) {
+    pub fn options(&mut self, options: Option<Type<'a>>, known: &[&str], is_chat: bool) {
         let Some(Type::Literal(Expr::Map(map, _)) | Type::Changed(Expr::Map(map, _))) = options
         else {
             return;

@@ -5,18 +5,26 @@
 
 mod calls;
 mod chains;
+mod examine;
 mod expressions;
 mod host_calls;
 mod names;
 mod needs;
 mod scope;
+mod site;
 mod statements;
 mod tools;
 mod types;
+mod workspace;
+
+use std::path::PathBuf;
 
 use rhai::Position;
 
+pub use examine::{examine, load, with_further_in_hint, without_modules};
+pub use needs::stands_for_unknown;
 pub use tools::NamedTool;
+pub use workspace::{Meaning, Sort, Workspace};
 
 use super::program::Program;
 use super::unit::Unit;
@@ -37,6 +45,8 @@ pub struct Report {
     pub tools: Vec<NamedTool>,
     /// The grants that it asks for. A word in capitals stands for what is known only as it runs.
     pub needs: Vec<Grant>,
+    /// The files that it imports, directly or not.
+    pub modules: Vec<PathBuf>,
 }
 
 /// One walk over one file.

@@ -50,16 +50,19 @@ impl<'a> Checker<'a, '_> {
             _ => return,
         };
         for (access, value) in needs {
-            let unknown = match access {
-                Access::Read | Access::Write => "PATH",
-                Access::Net => "HOST",
-                Access::Run => "PROGRAM",
-                Access::Env => "NAME",
-            };
-            self.report
-                .needs
-                .push(Grant::new(access, value.unwrap_or(unknown.into())));
+            let value = value.unwrap_or(stands_for_unknown(access).into());
+            self.report.needs.push(Grant::new(access, value));
         }
+    }
+}
+
+/// A grant's value, where that is known only as the script runs.
+pub fn stands_for_unknown(access: Access) -> &'static str {
+    match access {
+        Access::Read | Access::Write => "PATH",
+        Access::Net => "HOST",
+        Access::Run => "PROGRAM",
+        Access::Env => "NAME",
     }
 }
 

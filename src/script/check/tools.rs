@@ -1,10 +1,12 @@
 //! The servers and tools that a script names, and their arguments against a tool's schema.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 
-use crate::data::error::{Error, Kind, Location, nearest};
+use crate::data::error::{Error, Kind, Location, Result, nearest};
 use crate::data::tool::Tool;
-use crate::schema::{Validator, describe};
+use crate::schema::{Validator, describe, signature};
 
 /// A server, a tool, or both, each named by a literal.
 pub struct NamedTool {
@@ -22,8 +24,27 @@ pub(super) struct Argument {
 }
 
 impl NamedTool {
+    pub(super) fn locations(&mut self) -> impl Iterator<Item = &mut Location> {
+        let names = self.server.iter_mut().chain(&mut self.tool);
+        let arguments = self.arguments.iter_mut().flatten();
+        let arguments = arguments.filter_map(|argument| argument.location.as_mut());
+        names.map(|(_, at)| at).chain(arguments)
+    }
+
+    /// What is wrong with it, given what the servers say of its server, and then of its tool.
+    pub fn findings(&self, server: Result<()>, tool: Option<Result<Arc<Tool>>>) -> Vec<Error> {
+        let (mut finding, named) = match (server, tool) {
+            (Err(unknown), _) => (unknown, &self.server),
+            (_, Some(Err(unknown))) => (unknown, &self.tool),
+            (_, Some(Ok(tool))) => return self.misfits(&tool),
+            (_, None) => return Vec::new(),
+        };
+        finding.location = named.as_ref().map(|(_, at)| at.clone());
+        vec![finding]
+    }
+
     /// What is wrong with the arguments, as far as they are known.
-    pub fn misfits(&self, tool: &Tool) -> Vec<Error> {
+    fn misfits(&self, tool: &Tool) -> Vec<Error> {
         let (Some(arguments), Some((name, place))) = (&self.arguments, &self.tool) else {
             return Vec::new();
         };
@@ -68,6 +89,10 @@ impl NamedTool {
                 format!("the arguments do not fit `{name}`: {fault}"),
                 at,
             ));
+        }
+        for finding in &mut findings {
+            let takes = || format!("it takes {}", signature(tool));
+            finding.hint.get_or_insert_with(takes);
         }
         findings
     }

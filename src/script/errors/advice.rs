@@ -8,7 +8,10 @@ use crate::script::hints::{FOREIGN_FUNCTIONS, FOREIGN_VARIABLES, did_you_mean, l
 use crate::script::program::Program;
 use crate::script::task::Task;
 use crate::script::unit::Unit;
-use crate::script::{in_place, outline};
+use crate::script::{edits, habits, in_place, outline};
+
+const CONDITION: &str =
+    "a condition must be true or false: compare, as in `x != ()`, or write `bool(x)`";
 
 /// For a name that is not in sight in `unit`. Those in `known` are.
 pub fn no_variable<'a>(
@@ -96,7 +99,9 @@ pub fn no_function(program: &Program, global: Option<&str>, name: &str, argument
     if names.iter().any(|known| known == name) {
         let mut error = Error::new(Kind::Script, format!("`{shown}` does not take {arguments}"));
         let forms: Vec<_> = forms.into_iter().map(|(_, text)| text).collect();
-        if name == "append" {
+        if name == "join" && arguments.starts_with("(string") {
+            return error.with_hint("write `items.join(separator)`");
+        } else if name == "append" {
             return error.with_hint("`push(item)` adds one item, and `append(items)` an array");
         }
         error.hint = (!forms.is_empty()).then(|| format!("it is {}", forms.join(", or ")));
@@ -105,6 +110,8 @@ pub fn no_function(program: &Program, global: Option<&str>, name: &str, argument
     let mut error = Error::new(Kind::Script, format!("there is no function `{shown}`"));
     names.dedup();
     error.hint = look_up(FOREIGN_FUNCTIONS, name)
+        .map(str::to_owned)
+        .or_else(|| habits::instead_of(name).filter(|_| global.is_none()))
         .map(|instead| format!("use {instead}"))
         .or_else(|| did_you_mean(name, names.iter().map(String::as_str)))
         .or_else(|| global.map(|global| format!("`{global}` has {}", names.join(", "))));
@@ -141,9 +148,7 @@ pub fn explain(task: &Task, cause: &EvalAltResult, at: Position) -> Error {
         cause => plain(cause.to_string().split(" (line ").next().unwrap_or("")),
     };
     let hint = match cause {
-        EvalAltResult::ErrorMismatchDataType(wanted, ..) if wanted == "bool" => {
-            Some("a condition must be true or false: compare, as in `x != ()`")
-        }
+        EvalAltResult::ErrorMismatchDataType(wanted, ..) if wanted == "bool" => Some(CONDITION),
         _ if message.contains("()") => Some(NO_VALUE),
         _ if message.ends_with("`length`") => Some("use `len()`"),
         _ if message.starts_with("string has no field") => {
@@ -159,13 +164,18 @@ pub fn explain(task: &Task, cause: &EvalAltResult, at: Position) -> Error {
 fn unknown_function(program: &Program, name: &str, types: &str) -> Error {
     if !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
         let types = types.replace(", ", " and ");
-        return Error::new(Kind::Script, format!("`{name}` does not work on {types}"));
+        let mut error = Error::new(Kind::Script, format!("`{name}` does not work on {types}"));
+        error.hint = (name == "!").then(|| CONDITION.to_owned());
+        return error;
     }
     if name.starts_with("anon$") {
         return Error::new(Kind::Script, format!("the closure does not take ({types}), or cannot be called from here"))
 .with_hint("a closure that a module gives out works only inside that module; export a function instead");
     }
     let (first, rest) = types.split_once(", ").unwrap_or((types, ""));
+    if name == edits::SLICE {
+        return Error::new(Kind::Script, format!("{first} has no slices"));
+    }
     match program.catalog().global(first) {
         Some(global) => no_function(program, Some(global), name, &format!("({rest})")),
         None => no_function(program, None, name, &format!("({types})")),

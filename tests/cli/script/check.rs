@@ -11,7 +11,7 @@ use crate::support::model::MockModel;
 use crate::support::servers::{everything, logged};
 use crate::support::{Project, repository};
 
-fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|e| e.unwrap().path());
     let within = |path: PathBuf| match path.is_dir() {
         true => files_in(&path, extension),
@@ -156,4 +156,44 @@ fn a_mistake_that_would_give_a_wrong_value_in_silence_stops_the_script_from_star
         project.write("main.rhai", meant);
         project.run(&["main.rhai"]).exits(0);
     }
+}
+
+#[test]
+fn a_folder_is_searched_and_a_module_is_checked_through_its_importer() {
+    let project = Project::new()
+        .file(
+            "jobs/a.rhai",
+            r#"import "lib/m" as m; fn rate() { 2 } m::f()"#,
+        )
+        .file("jobs/lib/m.rhai", "fn f() { rate() }")
+        .file("jobs/more/b.rhai", "nothing")
+        .file(
+            "jobs/b_test.rhai",
+            r#"fn test_b() { test::run("more/b.rhai"); test::ran("b"); }"#,
+        )
+        .file("jobs/.old/c.rhai", "let = 1")
+        .file("jobs/mcp-run.d.rhai", "module static;")
+        .file("notes/a.md", "");
+    for arguments in [&["check", "jobs"][..], &["check"]] {
+        let ran = project.run(arguments).exits(1);
+        ran.stderr_has("--> jobs/more/b.rhai:1:1")
+            .stderr_has("`test::ran`")
+            .stderr_has("Found 2 mistakes");
+    }
+    project
+        .run(&["check", "notes"])
+        .exits(2)
+        .stderr_has("no .rhai file in notes");
+}
+
+#[test]
+fn it_asks_only_for_the_grants_that_are_not_given() {
+    let script = r#"fs.write(`out/${input}`, ""); fs.write("outside.md", ""); env("KEY"); env("OTHER");
+        http.get("https://a.example/x"); http.get(input); process.run(["sort"]);"#;
+    let allow = json!({ "write": "out", "net": "a.example:443", "env": "KEY" });
+    let project = Project::script(script).config(json!({ "allow": allow }));
+    let ran = project
+        .run(&["check", "main.rhai", "--allow", "run=sort"])
+        .exits(0);
+    ran.stderr_has("main.rhai needs --allow write=outside.md --allow env=OTHER\n");
 }

@@ -2,7 +2,9 @@
 
 mod check;
 mod code_mode;
+mod editors;
 mod files;
+mod habits;
 mod joins;
 mod language;
 mod library;

@@ -128,12 +128,7 @@ fn an_error_tells_the_model_the_line_and_what_to_do() {
         "there is no variable `totl`\nline 2 of the code: totl + 1\nhint: did you mean `total`?"
     );
     assert!(logged(project.path("log")).is_empty());
-    assert_fails(
-        &project,
-        r#"mcp.call("read", {a: 1})"#,
-        "script",
-        "#{ key: value }",
-    );
+    assert_fails(&project, r#"mcp.call("read", {a: 1})"#, "script", "#{a: 1}");
 }
 
 #[test]

@@ -23,17 +23,24 @@ triple(1);
 // 4 | 5.double();
 //   |   ^
 // hint: write `double(value, …)`; a method uses `this`
-// error: there is no function `toLowerCase`
+// error: this makes a new text, which nothing takes
+//  --> main.rhai:5:1
+// 5 | input.toLowerCase();
+//   | ^
+// hint: assign it, as in `text = text.to_lower(…)`
+// error: `.toLowerCase` has another form in Rhai
 //  --> main.rhai:5:7
 // 5 | input.toLowerCase();
 //   |       ^
-// hint: use `to_lower()`
+// hint: write this line as
+//   input.to_lower();
 // error: `starts_with` does not take 0 arguments
 //  --> main.rhai:6:7
 // 6 | input.starts_with();
 //   |       ^
-// error: there is no function `triple`
+// error: a closure is called with `.call`
 //  --> main.rhai:8:1
 // 8 | triple(1);
 //   | ^
-// hint: a closure is called as `triple.call(…)`
+// hint: write this line as
+//   triple.call(1);

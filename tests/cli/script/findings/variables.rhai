@@ -27,11 +27,12 @@ lmm.chat("hi");
 // 5 | mesages.push(None);
 //   | ^
 // hint: did you mean `messages`?
-// error: there is no variable `None`
+// error: Rhai has no `None`
 //  --> main.rhai:5:14
 // 5 | mesages.push(None);
 //   |              ^
-// hint: write `()` for no value
+// hint: write this line as
+//   mesages.push(());
 // error: there is no variable `lmm`
 //  --> main.rhai:6:1
 // 6 | lmm.chat("hi");
