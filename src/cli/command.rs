@@ -220,6 +220,10 @@ impl Command {
             ..
         } = self.started.take();
         terminals.iter().for_each(|terminal| terminal.settle());
+        if !self.flags.no_journal && !self.flags.estimate {
+            hosts.iter().for_each(|host| host.pool.save_listings());
+            pools.iter().for_each(|pool| pool.save_listings());
+        }
         tokio::join!(
             futures::future::join_all(hosts.iter().map(|host| host.shutdown())),
             futures::future::join_all(pools.iter().map(|pool| pool.shutdown())),

@@ -10,8 +10,10 @@ mod description;
 mod estimate;
 mod eval;
 mod flags;
+mod help;
 mod init;
 mod login;
+mod lsp;
 mod resume;
 mod runs;
 mod script;
@@ -90,6 +92,8 @@ enum Subcommand {
     Login(login::Args),
     /// Take rows of batches that were started with --temporal
     Worker(temporal::WorkerArgs),
+    /// Be an editor's language server, on stdio
+    Lsp,
     /// Write a starter project
     Init(init::Args),
     /// Write completions for a shell
@@ -136,7 +140,7 @@ impl Cli {
 pub fn main() -> ExitCode {
     crate::config::running_as_command();
     let words: Vec<_> = std::env::args_os().collect();
-    let cli = Cli::read(&words).unwrap_or_else(|error| error.exit());
+    let cli = Cli::read(&words).unwrap_or_else(|error| help::exit(&error, &words));
     let many_runs = matches!(
         cli.subcommand,
         Some(
@@ -248,6 +252,7 @@ async fn run(cli: Cli, command: &Command) -> Result<u8> {
         Some(Subcommand::Serve(args)) => serve::run(args, command).await,
         Some(Subcommand::Login(args)) => login::run(args, command).await,
         Some(Subcommand::Worker(args)) => temporal::run_worker(args, command).await,
+        Some(Subcommand::Lsp) => lsp::run(command).await,
         Some(Subcommand::Init(args)) => init::run(args, command).await,
         Some(Subcommand::Completions(args)) => completions::run(args, command).await,
     }

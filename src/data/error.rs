@@ -137,6 +137,9 @@ pub struct Details {
     /// The keys of the writes that the message lists, which `--repeat-writes` then covers.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) listed_writes: Vec<Digest>,
+    /// The other mistakes in a script that does not parse.
+    #[serde(skip)]
+    pub(crate) further: Vec<Error>,
     /// The same request may work if it is sent again.
     #[serde(skip)]
     pub(crate) transient: bool,
@@ -173,6 +176,7 @@ impl Error {
             stop: None,
             request: None,
             listed_writes: Vec::new(),
+            further: Vec::new(),
             transient: false,
             retry_after: None,
             unanswered: false,

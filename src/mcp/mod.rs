@@ -8,6 +8,7 @@ mod caller;
 mod catalog;
 mod connection;
 mod content;
+mod last_listed;
 mod link;
 mod login;
 mod oauth;

@@ -4,6 +4,7 @@ pub mod attachments;
 pub mod batch;
 pub mod chat;
 pub mod eval;
+pub mod lsp;
 pub mod once;
 pub mod plan;
 mod recording;

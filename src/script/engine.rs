@@ -1,12 +1,12 @@
 //! Rhai, set up once for all the runs of a command.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use rhai::packages::{Package, StandardPackage};
 use rhai::{Dynamic, EvalAltResult, EvalContext, Module, OptimizationLevel, Position};
 
-use super::check::{self, Report};
+use super::check::{self, Report, Workspace};
 use super::files::Files;
 use super::loaded::Script;
 use super::program::{Language, Program};
@@ -71,10 +71,7 @@ impl Engine {
             let hint = "give your function another name, in the program and in its scripts";
             return Err(Error::new(Kind::Config, message).with_hint(hint));
         }
-        let (program, problems) = Program::load(&self.language, path, files)?;
-        if let Some(problem) = problems.into_iter().next() {
-            return Err(problem);
-        }
+        let program = check::load(&self.language, path, &files)?;
         let mut report = check::check(&program);
         if let Some(mut mistake) = report.first_silent {
             // It is the script that is wrong, and not a run that failed.
@@ -90,19 +87,12 @@ impl Engine {
 
     /// All that is wrong with a script, whether or not it loads.
     pub fn check(&self, path: &Path) -> Report {
-        let (program, problems) = match Program::load(&self.language, path, Files::on_disk()) {
-            Ok(loaded) => loaded,
-            Err(problem) => {
-                return Report {
-                    findings: vec![problem],
-                    ..Report::default()
-                };
-            }
-        };
-        let mut report = check::check(&program);
-        report.findings.extend(problems);
-        report.findings.extend(program.declared.faults_of_schemas());
-        report
+        check::examine(&self.language, path, &Files::on_disk())
+    }
+
+    /// For an editor, which has these texts in place of those files.
+    pub fn workspace(&self, unsaved: Vec<(PathBuf, String)>) -> Workspace {
+        Workspace::new(self.language.clone(), Files::on_disk().with_texts(unsaved))
     }
 }
 
@@ -127,7 +117,8 @@ fn language(rhai: rhai::Engine) -> Arc<Language> {
 
 fn load_sandboxed(code: &str) -> Result<Program> {
     let files = Files::in_memory(vec![(SANDBOXED.to_owned(), code.to_owned())]);
-    let (program, _) = Program::load(&FOR_SANDBOXES, Path::new(SANDBOXED), files)?;
+    let loaded = check::load(&FOR_SANDBOXES, Path::new(SANDBOXED), &files);
+    let program = loaded.map_err(check::with_further_in_hint)?;
     // Code that fails halfway is written again, and would make its earlier calls again.
     let report = check::check(&program);
     report

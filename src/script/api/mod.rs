@@ -1,7 +1,7 @@
 //! What scripts can call, a file a topic.
 //!
 //! A function is declared once, by its signatures and its doc comment. Registration, the checks,
-//! the reference and the editors' definitions all come from that.
+//! the reference and the language server's answers all come from that.
 
 /// Declares a topic's functions: a doc comment, signatures, and the Rust function behind them.
 macro_rules! functions {

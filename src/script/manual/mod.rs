@@ -1,7 +1,6 @@
-//! The reference and the editors' definitions, written from the functions' own declarations.
+//! The reference, written from the functions' own declarations.
 
-use super::api::{self, Function};
-use super::signature::Signature;
+use super::api;
 
 /// The page docs/reference.md.
 pub fn reference() -> String {
@@ -27,49 +26,4 @@ pub fn reference() -> String {
         page += &format!("| `{name}` | {fields} | {notes} |\n");
     }
     page
-}
-
-/// A `.d.rhai` file, from which Rhai's language server completes and explains our functions.
-pub fn definitions() -> String {
-    let mut file = "module static;\n\nlet input: ?;\nlet attachments: Array;\n".to_owned();
-    file += "let state: Map;\nconst vars: Map;\n";
-    for topic in api::TOPICS {
-        if topic.global.is_some() {
-            file += &format!("\nconst {0}: {0};\n", topic.name);
-        }
-        for function in topic.functions {
-            define(function, &mut file);
-        }
-    }
-    file
-}
-
-fn define(function: &Function, file: &mut String) {
-    let doc: String = function.doc.iter().map(|l| format!("///{l}\n")).collect();
-    for signature in function.signatures.iter().copied().map(Signature::parse) {
-        for count in signature.arities() {
-            let receiver = signature.owner.map(|owner| format!("{owner}: {owner}"));
-            let parameters = signature.parameters[..count].iter().map(|parameter| {
-                let kind = match parameter.types[..] {
-                    [only] => rhai_type(only),
-                    _ => "?",
-                };
-                format!("{}: {kind}", parameter.name)
-            });
-            let parameters: Vec<_> = receiver.into_iter().chain(parameters).collect();
-            let (name, gives) = (signature.name, rhai_type(signature.gives));
-            *file += &format!("\n{doc}fn {name}({}) -> {gives};\n", parameters.join(", "));
-        }
-    }
-}
-
-fn rhai_type(name: &str) -> &str {
-    match name {
-        "string" => "String",
-        "any" => "?",
-        "Fn" => "FnPtr",
-        _ if name == "array" || name.starts_with('[') => "Array",
-        _ if name == "map" || api::shape(name).is_some() => "Map",
-        _ => name,
-    }
 }

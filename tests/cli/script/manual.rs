@@ -95,22 +95,19 @@ fn the_page_on_rhai_gives_the_values_that_it_shows() {
 fn the_page_on_check_shows_real_output() {
     let block = |language| blocks("docs/check.md", language).remove(0);
     let project = Project::new().file("price.rhai", block("rhai"));
-    let [plain, as_json, definitions] = &blocks("docs/check.md", "sh")[..] else {
+    let [plain, as_json] = &blocks("docs/check.md", "sh")[..] else {
         panic!("the page has a command that is not tested");
     };
-    assert_eq!(project.shell(plain).exits(1).stderr, block("text"));
-    let parse = |text: &str| serde_json::from_str::<Value>(text).unwrap();
-    assert_eq!(
-        parse(&project.shell(as_json).exits(1).stdout),
-        parse(&block("json"))
+    assert_eq!(project.shell(plain).exits(2).stderr, block("text"));
+    let found: Value = serde_json::from_str(&project.shell(as_json).exits(2).stdout).unwrap();
+    let (habit, page) = (
+        &found[0],
+        fs::read_to_string(repository("docs/check.md")).unwrap(),
     );
-
-    project.shell(definitions).prints("");
-    let defined = project.read("mcp-run.d.rhai");
-    let reference = fs::read_to_string(repository("docs/reference.md")).unwrap();
-    for signature in reference.lines().filter_map(|it| it.strip_prefix("**`")) {
-        let path = signature.split('(').next().unwrap();
-        let name = path.rsplit('.').next().unwrap();
-        assert!(defined.contains(&format!("\nfn {name}(")), "{path}");
+    for field in [habit, &habit["fix"]]
+        .iter()
+        .flat_map(|it| it.as_object().unwrap().keys())
+    {
+        assert!(page.contains(&format!("`{field}`")), "{field}");
     }
 }

@@ -1,8 +1,9 @@
 let options = { temperature: 0.5 };
 
 // ---- exit 2
-// error: expecting ';' to terminate this statement
-//  --> main.rhai:1:28
+// error: a map begins with `#{`
+//  --> main.rhai:1:15
 // 1 | let options = { temperature: 0.5 };
-//   |                            ^
-// hint: a map is written `#{ key: value }`
+//   |               ^
+// hint: write this line as
+//   let options = #{ temperature: 0.5 };

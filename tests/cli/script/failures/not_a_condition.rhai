@@ -5,4 +5,4 @@ if input { 1 }
 //  --> main.rhai:1:4
 // 1 | if input { 1 }
 //   |    ^
-// hint: a condition must be true or false: compare, as in `x != ()`
+// hint: a condition must be true or false: compare, as in `x != ()`, or write `bool(x)`

@@ -3,8 +3,9 @@ if input == "a" and input != "b" {
 }
 
 // ---- exit 2
-// error: expecting '{' to start a statement block
+// error: `and` is written `&&`
 //  --> main.rhai:1:17
 // 1 | if input == "a" and input != "b" {
 //   |                 ^
-// hint: write `&&`
+// hint: write this line as
+//   if input == "a" && input != "b" {

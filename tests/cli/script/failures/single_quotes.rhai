@@ -1,8 +1,9 @@
 print('hello');
 
 // ---- exit 2
-// error: invalid character: 'hello'
+// error: a string takes double quotes
 //  --> main.rhai:1:7
 // 1 | print('hello');
 //   |       ^
-// hint: a string takes double quotes; 'x' is one character
+// hint: write this line as
+//   print("hello");
