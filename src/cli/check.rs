@@ -56,7 +56,7 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
         }
         match command
             .engine()
-            .load(script)
+            .load(&script)
             .map(|it| crate::modes::up::describe_trigger(&it))
         {
             Ok(Ok(Some(when))) => command.terminal.show(Event::Notice(&when)),
