@@ -1,7 +1,7 @@
 //! The chain of calls that led to an error. Rhai wraps an error in each function that it leaves, so
 //! the chain is read from the error alone, and a run that does not fail pays nothing for it.
 
-use rhai::{EvalAltResult, Position};
+use rhai::{Dynamic, EvalAltResult, Position};
 
 use crate::data::effect::excerpt;
 use crate::data::error::Location;
@@ -40,6 +40,33 @@ pub fn cause(outermost: &EvalAltResult) -> (&EvalAltResult, Position) {
         at = cause.position().or_else(at);
     }
     (cause, at)
+}
+
+/// The wrappers of an error that Rhai has caught, of which it keeps only the text: a line for each,
+/// innermost first, that ends with its position unless it is the `outermost`.
+pub fn from_message(message: &str, outermost: Position) -> EvalAltResult {
+    let position = |text: &str| {
+        let (line, column) = text.strip_suffix(')')?.split_once(", position ")?;
+        let line = line.parse().ok().filter(|line| *line > 0)?;
+        Some(Position::new(line, column.parse().ok()?))
+    };
+    let mut layers = Vec::from_iter(message.lines().map(
+        |line| match line.rsplit_once(" (line ") {
+            Some((what, at)) => (what, position(at).unwrap_or(Position::NONE)),
+            None => (line, Position::NONE),
+        },
+    ));
+    if let Some((_, at)) = layers.last_mut() {
+        *at = outermost;
+    }
+    let innermost = layers.first().map_or(outermost, |(_, at)| *at);
+    let cause = EvalAltResult::ErrorRuntime(Dynamic::UNIT, innermost);
+    layers.into_iter().skip(1).fold(cause, |inner, (what, at)| {
+        let item = what.strip_prefix("in call to function 'parallel' (from '");
+        let item = item.and_then(|item| item.strip_suffix("')"));
+        let (function, source) = item.map_or((what, ""), |item| (PARALLEL, item));
+        EvalAltResult::ErrorInFunctionCall(function.into(), source.into(), inner.into(), at)
+    })
 }
 
 /// A line for each call, innermost first. `place` is where the error says that it happened.

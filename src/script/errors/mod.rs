@@ -71,7 +71,7 @@ pub fn standardise(task: &Task, caught: &mut Dynamic) {
         let at = Position::new(number("line").filter(|n| *n > 0)?, number("position")?);
         let cause = message.lines().next()?.split(" (line ").next()?;
         let error = Error::new(Kind::Script, hints::plain(cause));
-        (name.starts_with("Error")).then(|| task.program.place(error, at))
+        (name.starts_with("Error")).then(|| placed(task, error, &chain::from_message(&message, at)))
     });
     if let Some(error) = error {
         *caught = task.thrown.remember(error);
@@ -90,7 +90,12 @@ pub fn uncaught(task: &Task, outermost: &EvalAltResult) -> Error {
         (_, EvalAltResult::ErrorStackOverflow(_)) => limits::calls_too_deep(),
         (_, cause) => advice::explain(task, cause, at),
     };
-    let mut error = task.program.place(error, at);
+    placed(task, error, outermost)
+}
+
+/// Gives `error` the place and the chain of calls that Rhai's error has.
+fn placed(task: &Task, error: Error, outermost: &EvalAltResult) -> Error {
+    let mut error = task.program.place(error, chain::cause(outermost).1);
     // An error of sandboxed code takes the place of the call of `sandbox`.
     if let Some(place) = error.location.as_ref().filter(|_| task.sandbox.is_none()) {
         let calls = chain::lines(&task.program, outermost, place);
