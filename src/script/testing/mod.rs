@@ -6,16 +6,17 @@ mod run;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use rhai::{Dynamic, Scope};
+use rhai::{ASTNode, Dynamic, Expr, Position, Scope};
 use serde_json::Value;
 
 use super::engine::Engine;
-use super::errors;
 use super::files::Files;
 use super::loaded::Script;
 use super::task::Task;
 use super::test_file::is_test_file;
+use super::{errors, outline};
 use crate::data::error::{Error, Kind, Result};
 use crate::host::Branch;
 use run::Runner;
@@ -77,6 +78,7 @@ impl TestEngine {
         branch: Branch,
         vars: Arc<Value>,
     ) -> Result<(), TestFailure> {
+        (self.runner.reads_errors).store(reads_errors(file, name), Ordering::Relaxed);
         let name = name.to_owned();
         let task = Task::new(file.program.clone(), branch, vars);
         let result = async { task.spawn(move |task| call_test(task, &name))?.await }.await;
@@ -89,6 +91,28 @@ impl TestEngine {
             TestFailure { error, run_error }
         })
     }
+}
+
+/// Whether that test, or any code that is not another test, names a field `error`.
+fn reads_errors(file: &Script, test: &str) -> bool {
+    let others = Vec::from_iter(file.tests().filter(|other| other.name != test));
+    let is_in_another = |at: Position| {
+        let mut bodies = others.iter().map(|other| &other.body);
+        bodies.any(|body| (body.start_position()..=body.end_position()).contains(&at))
+    };
+    let mut is_read = false;
+    let mut note = |node: ASTNode| {
+        let (name, at) = match node {
+            ASTNode::Expr(Expr::Property(property, at)) => (&property.2, at),
+            ASTNode::Expr(Expr::StringConstant(text, at)) => (text, at),
+            _ => return,
+        };
+        is_read |= name == "error" && !is_in_another(*at);
+    };
+    for unit in file.program.units() {
+        outline::walk(&unit.ast, &mut note);
+    }
+    is_read
 }
 
 fn call_test(task: &Task, name: &str) -> Result<()> {

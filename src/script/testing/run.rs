@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rhai::{
@@ -14,6 +15,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::options::{ClosureCall, Reader};
+use crate::data::effect::excerpt;
 use crate::data::error::{Error, Kind, Result};
 use crate::host::Branch;
 use crate::host::stubs::Files;
@@ -27,6 +29,8 @@ pub struct Runner {
     engine: Engine,
     scripts: Mutex<HashMap<PathBuf, Script>>,
     last_error: Mutex<Option<Error>>,
+    /// Whether the test that is running looks at the `error` of its runs.
+    pub reads_errors: AtomicBool,
 }
 
 enum Subject {
@@ -45,6 +49,7 @@ impl Runner {
             engine,
             scripts: Mutex::default(),
             last_error: Mutex::default(),
+            reads_errors: AtomicBool::new(false),
         }
     }
 
@@ -104,6 +109,7 @@ impl Runner {
         let (stubs, earlier_state) = (Arc::new(stubs), inputs.state.clone());
         let branch = stubs.begin_within(&task.branch);
         let mut running = pin!(attempt(subject, task, context, branch, inputs));
+        let mut may_fail = self.reads_errors.load(Ordering::Relaxed);
         let ending = loop {
             let next = async {
                 Ok(tokio::select! {
@@ -114,12 +120,22 @@ impl Runner {
             };
             match task.wait(next)? {
                 Event::Ended(ending) => break ending,
-                Event::Called(call) => call_closure(task, context, call)?,
+                Event::Called(call) => {
+                    let outcome = call_closure(task, context, &call)?;
+                    may_fail |= outcome.is_err();
+                    drop(call.outcome.send(outcome));
+                }
             }
         };
         let (value, state, error) = match ending {
             Ok(Finished { value, state }) => (value, state, None),
             Err(error) if error.stops_run() => return Err(error.into()),
+            // Or a script that broke on its first line would pass every test of what it must not do.
+            Err(mut error) if !may_fail => {
+                let hint = "if the test expects this, have it check `run.error`";
+                error.hint.get_or_insert_with(|| hint.into());
+                return Err(error.into());
+            }
             // A turn that fails leaves the state as it was.
             Err(error) => (Value::Null, earlier_state, Some(error)),
         };
@@ -157,7 +173,14 @@ impl Runner {
         let path = files::beside(&task.program.unit_at(context.call_position()).path, &name);
         let mut scripts = self.scripts.lock();
         if !scripts.contains_key(&path) {
-            scripts.insert(path.clone(), self.engine.load(&path)?);
+            let script = self
+                .engine
+                .load(&path)
+                .map_err(|error| match path.exists() {
+                    true => error,
+                    false => error.with_hint("the path starts from the folder of the test's file"),
+                });
+            scripts.insert(path.clone(), script?);
         }
         Ok(Subject::Script(scripts[&path].clone()))
     }
@@ -213,23 +236,30 @@ async fn attempt(
 fn call_closure(
     task: &Task,
     context: &NativeCallContext,
-    call: ClosureCall,
-) -> Result<(), Failure> {
+    call: &ClosureCall,
+) -> Result<Result<Value>, Failure> {
     let argument = [values::from_json(&call.argument)];
     // A closure need not take the argument.
     let given = (call.closure).call_raw_with_extra_args("run", context, None, [], argument, None);
-    let outcome = match given {
-        Ok(value) => Ok(values::to_json(&value)?),
-        Err(error) => match errors::thrown_on_purpose(task, &error) {
-            Some(thrown) => Err(thrown),
-            None => {
-                let mut mistake = errors::uncaught(task, &error);
-                mistake.calls.clear();
-                task.abort(mistake);
-                return Err(error.into());
-            }
-        },
+    let error = match given {
+        Ok(value) => return Ok(Ok(values::to_json(&value)?)),
+        Err(error) => error,
     };
-    drop(call.outcome.send(outcome));
-    Ok(())
+    if let Some(thrown) = errors::thrown_on_purpose(task, &error) {
+        return Ok(Err(thrown));
+    }
+    if let EvalAltResult::ErrorInFunctionCall(_, _, inner, _) = &*error
+        && matches!(**inner, EvalAltResult::ErrorFunctionNotFound(..))
+    {
+        let given = excerpt(&call.argument.to_string(), 200);
+        let mistake = Error::new(Kind::Script, "a stub's closure takes one parameter at most");
+        return Err(mistake
+            .with_hint(format!("this one is given {given}"))
+            .into());
+    }
+    // The chain of calls is added once, where the test ends.
+    let mut mistake = errors::uncaught(task, &error);
+    mistake.calls.clear();
+    task.abort(mistake);
+    Err(error.into())
 }

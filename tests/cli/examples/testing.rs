@@ -149,9 +149,20 @@ fn a_mistake_in_a_test_is_never_taken_for_the_scripts_error() {
         ("try { assert(false); } catch {}".into(), "assertion failed"),
         ("assert(1);".into(), "must be true or false"),
         ("1 == 2".into(), "gave false"),
+        (
+            chat("model: |text, options| 1"),
+            "takes one parameter at most",
+        ),
+        (run("[][0]", ""), "out of bounds"),
+        (r#"test::run("typed.rhai");"#.into(), "the input"),
+        (
+            "assert_eq(test::run(|| [][0]).error, ());".into(),
+            "assertion failed",
+        ),
     ];
     let script = r#"try { mcp.dispatch(llm.chat("?").tool_calls); } catch {}"#;
     let project = Project::new().file("chat.rhai", script);
+    project.write("typed.rhai", r#"const INPUT_SCHEMA = #{ type: "array" };"#);
     let errors = errors(&project, cases.iter().map(|(body, _)| body.clone()));
     assert_eq!(errors.len(), cases.len());
     for ((body, expected), error) in cases.iter().zip(errors) {
@@ -161,7 +172,7 @@ fn a_mistake_in_a_test_is_never_taken_for_the_scripts_error() {
 
 #[test]
 fn a_failure_shows_its_line_what_was_printed_and_the_error_of_its_run() {
-    let tests = r#"fn expect_kept(run) { assert_eq(run.value, "kept"); }
+    let tests = r#"fn expect_kept(run) { assert_eq(run.value, "kept", run.error?.kind); }
 fn test_first() { print("quiet"); }
 fn test_second() {
     expect_kept(test::run("../main.rhai"));

@@ -2,8 +2,6 @@
 
 import "std/agent" as agent;
 
-fn error_of(work, stubs) { test::run(work, stubs).error }
-
 fn test_a_script_gets_its_input_vars_state_and_attachments() {
     let note = #{ type: "text", name: "a.txt", text: "Hello" };
     let options = #{ input: #{ count: 2 }, vars: #{ tone: "dry" }, state: #{ turns: 1 }, attachments: [note] };
@@ -35,13 +33,13 @@ fn test_data_is_held_to_the_schema_and_gets_its_types() {
     let ask = || type_of(llm.chat("?", #{ schema: schema }).data.content);
     assert_eq(test::run(ask, #{ model: #{ content: 2 } }).value, "f64");
     assert_eq(test::run(ask, #{ model: `Here: {"content": 2}` }).value, "f64");
-    for wrong in [#{ content: "two" }, #{}, "two"] { assert_eq(error_of(ask, #{ model: [wrong] }).kind, "schema"); }
+    for wrong in [#{ content: "two" }, #{}, "two"] { assert_eq(test::run(ask, #{ model: [wrong] }).error.kind, "schema"); }
 }
 
 fn test_half_an_answer_is_an_error() {
     let cut = #{ content: "The", finish_reason: "length" };
-    assert_eq(error_of(|| llm.chat("?"), #{ model: cut }).data.code, "length");
-    assert_eq(error_of(|| llm.chat("?"), #{ model: " " }).data.code, "empty");
+    assert_eq(test::run(|| llm.chat("?"), #{ model: cut }).error.data.code, "length");
+    assert_eq(test::run(|| llm.chat("?"), #{ model: " " }).error.data.code, "empty");
     assert_eq(test::run(|| llm.chat("?", #{ partial: true }).content, #{ model: cut }).value, "The");
 }
 
@@ -52,9 +50,13 @@ fn test_what_a_stub_throws_has_the_kind_of_the_real_failure() {
         || llm.chat("?"), || mcp.call("send"), || http.get("https://example.com"), || process.run(["ls"]),
         || sql.query("a.db", "select 1"), || fs.write("a.txt", ""),
     ];
-    assert_eq(works.map(|work| error_of(work, stubs).kind), ["model", "tool", "connection", "program", "file", "file"]);
-    assert_eq(error_of(works[1], stubs).message, "send failed: down");
-    assert_eq(error_of(works[0], #{ model: || throw #{ kind: "quota", message: "spent" } }).kind, "quota");
+    assert_eq(works.map(|work| test::run(work, stubs).error.kind), ["model", "tool", "connection", "program", "file", "file"]);
+    assert_eq(test::run(works[1], stubs).error.message, "send failed: down");
+    assert_eq(test::run(works[0], #{ model: || throw #{ kind: "quota", message: "spent" } }).error.kind, "quota");
+}
+
+fn test_a_stub_that_throws_makes_a_failure_expected() {
+    assert_eq(test::run(|| { llm.chat("?"); mcp.call("send") }, #{ model: || throw "down" }).calls.len(), 1);
 }
 
 fn test_a_tool_gives_text_and_data_on_any_server() {
@@ -94,7 +96,7 @@ fn test_http() {
     assert_eq(response.data, #{ method: "GET", url: "https://example.com/a", query: #{ q: "x" } });
     assert_eq([response.status, response.headers], [200, #{ etag: "1" }]);
     assert_eq(test::run(get, #{ http: #{ id: 7 } }).value.data, #{ id: 7 });
-    let error = error_of(get, #{ http: #{ status: 404, text: "no such page" } });
+    let error = test::run(get, #{ http: #{ status: 404, text: "no such page" } }).error;
     assert_eq([error.kind, error.status, error.data.text], ["http", 404, "no such page"]);
     assert_eq(test::run(|| http.download("https://example.com/a", "a.txt"), #{ http: "Hi", files: #{} }).files, #{ "a.txt": "Hi" });
 }
@@ -118,7 +120,7 @@ fn test_files_are_a_folder_in_memory() {
     assert_eq(run.value, ["one two", ["out/a.txt", "out/b.md"], ["out/b.md"], false, "folder", "B"]);
     assert_eq(run.files, #{ "out/a.txt": "one two", "out/b.md": "B", ".git/d.md": "D" });
     for work in [|| fs.read("subject.rhai"), || fs.remove("subject.rhai"), || fs.move("a", "b")] {
-        assert_eq(error_of(work, #{ files: #{ a: "", b: "" } }).kind, "file");
+        assert_eq(test::run(work, #{ files: #{ a: "", b: "" } }).error.kind, "file");
     }
 }
 
