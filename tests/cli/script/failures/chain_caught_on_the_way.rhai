@@ -11,6 +11,7 @@ try { outer(0); } catch (error) {
 //  --> main.rhai:1:18
 // 1 | fn inner(n) { 10 / n }
 //   |                  ^
-//   called from main.rhai:3: [n].map(|it| inner(it))
+//   called from main.rhai:3: parallel([n], |it| inner(it))
+//   for item 0 (0), from main.rhai:3: parallel([n], |it| inner(it))
 //   called from main.rhai:5: try { outer(0); } catch (error) {
 //   thrown again at main.rhai:6: throw error;
