@@ -15,7 +15,7 @@ const DOCUMENT = #{
 // A scan or a picture has no text, so the model gets the file itself.
 let pictures = if input.text == () { attachments } else { [] };
 if input.text == () && pictures.is_empty() { throw input.no_text; }
-let message = #{ role: "user", content: input.text ?? "", attachments: pictures };
+let message = #{ role: "user", content: input.text, attachments: pictures };
 let document = llm.chat([message], #{ system: "Say what this document is.", schema: DOCUMENT }).data;
 
 // Scanners use a name again, and the hash keeps such files apart.

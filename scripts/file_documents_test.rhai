@@ -14,6 +14,17 @@ fn test_a_document_moves_to_its_kind() {
 
 fn test_a_file_that_cannot_be_read_stays() {
     let run = file(());
-    assert(run.error.message.contains("it is no document"));
+    assert_eq(run.error.message, "it is no document");
     assert_eq(run.files.keys(), ["inbox/a.txt"]);
+}
+
+fn test_the_model_gets_the_file_itself_only_if_it_has_no_text() {
+    let pdf = #{ type: "pdf", name: "a.pdf", data: "" };
+    let sent = |text| test::run("file_documents.rhai", #{
+        input: #{ path: "a.pdf", name: "a.pdf", text: text, sha256: "0123456789" },
+        attachments: [pdf],
+        files: #{ "a.pdf": "" },
+        model: #{ kind: "other", summary: "" },
+    }).calls[0].arguments.messages[0].attachments;
+    assert_eq([sent.call(()), sent.call("Pay 10 euros")], [[pdf], ()]);
 }

@@ -19,3 +19,12 @@ fn test_every_page_is_read() {
     page.pad(100, #{ number: 1, state: "open", title: "Slow" });
     assert_eq(digest([#{ data: page }, #{ data: [page[0]] }, "ok"]).value, "101 issues");
 }
+
+fn test_the_first_digest_covers_a_day() {
+    assert_eq(digest([#{ data: [] }]).calls[0].arguments.query.since, "2029-12-31");
+}
+
+fn test_a_missing_setting_is_named() {
+    assert_eq(test::run("morning_digest.rhai").error.message, "give --set repo=OWNER/NAME");
+    assert_eq(test::run("morning_digest.rhai", #{ vars: #{ repo: "acme/shop" }, env: #{} }).error.message, "set GITHUB_TOKEN");
+}

@@ -20,3 +20,9 @@ fn test_spam_is_closed_only_after_a_yes() {
     assert_eq(refused.value, "spam");
     assert_eq(refused.calls.filter(|made| made.name.starts_with("http")).len(), 1);
 }
+
+fn test_a_missing_token_is_named() {
+    let event = #{ headers: #{ "x-github-event": "issues" }, data: #{ action: "opened", issue: #{ title: "Slow" } } };
+    let run = test::run("triage_issues.rhai", #{ input: event, env: #{}, model: #{ label: "bug" } });
+    assert_eq(run.error.message, "set GITHUB_TOKEN");
+}

@@ -96,6 +96,7 @@ pub const TOPICS: &[Topic] = &[
 ];
 pub const SANDBOX_TOPICS: &[Topic] = &[
     sandbox::INSIDE,
+    assertions::TOPIC,
     formats::TOPIC,
     encodings::TOPIC,
     text::TOPIC,
