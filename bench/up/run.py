@@ -50,7 +50,11 @@ class Up:
         assert values == list(range(count)), "an event was lost, or ran twice"
 
     def mebibytes(self) -> float:
-        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+        return (
+            int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1])
+            * os.sysconf("SC_PAGESIZE")
+            / 2**20
+        )
 
     def cpu_seconds(self) -> float:
         threads = Path(f"/proc/{self.process.pid}/task").iterdir()
@@ -79,12 +83,21 @@ class Bench:
             folder = Path(name)
             (folder / "hook.rhai").write_text(TRIGGER + script)
             command = [str(self.binary), "up", "hook.rhai", "--http", "0", "--quiet", *flags]
-            command += ["--model", "mock", "--base-url", f"http://{self.mocks}/v1", "--allow", f"net={self.mocks}"]
+            command += [
+                "--model",
+                "mock",
+                "--base-url",
+                f"http://{self.mocks}/v1",
+                "--allow",
+                f"net={self.mocks}",
+            ]
             command += ["--set", f"write=http://{self.mocks}/write"]
             environment = {"HOOK_SECRET": SECRET, "MCP_RUN_HOME": str(folder / "home")}
             with (
                 (folder / "values").open("wb") as values,
-                subprocess.Popen(command, cwd=folder, env=environment, stdout=values, stderr=subprocess.PIPE) as process,
+                subprocess.Popen(
+                    command, cwd=folder, env=environment, stdout=values, stderr=subprocess.PIPE
+                ) as process,
             ):
                 assert process.stderr
                 try:
@@ -98,11 +111,16 @@ class Bench:
         return float(subprocess.check_output([self.rig, "send", address, str(first), str(count)]))
 
     def check_writes(self, count: int) -> None:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://{self.mocks}/count") as answer:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"http://{self.mocks}/count"
+        ) as answer:
             assert json.load(answer) == [count, count], "a write was lost, or was sent twice"
 
     def acknowledged_by_bare_server(self, count: int) -> float:
-        with tempfile.TemporaryDirectory() as folder, serving(self.rig, "bare", Path(folder, "events")) as address:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            serving(self.rig, "bare", Path(folder, "events")) as address,
+        ):
             return count / self.send(address, 0, count)
 
     def acknowledged(self, count: int) -> float:
@@ -125,7 +143,14 @@ class Bench:
     def finished_by_dbos(self, python: Path, postgres: str | None, count: int, threads: int) -> float:
         with tempfile.TemporaryDirectory() as folder:
             database = postgres or f"sqlite:///{folder}/dbos.sqlite"
-            command = [str(python), str(HERE / "peer" / "on_dbos.py"), self.mocks, database, str(count), str(threads)]
+            command = [
+                str(python),
+                str(HERE / "peer" / "on_dbos.py"),
+                self.mocks,
+                database,
+                str(count),
+                str(threads),
+            ]
             rate = count / float(subprocess.check_output(command, cwd=folder))
         self.check_writes(count)
         return rate
@@ -153,7 +178,9 @@ class Bench:
 def install_dbos() -> Path:
     python = TARGET / "bench-peers" / "dbos" / "bin" / "python"
     if not python.exists():
-        subprocess.run([sys.executable, "-m", "venv", python.parents[1]], check=True)
+        subprocess.run([TARGET.parent / "tests" / "setup", "python313"], check=True)
+        newest = (TARGET / "test-tools" / "python313").resolve()
+        subprocess.run([newest, "-m", "venv", python.parents[1]], check=True)
     install = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r"]
     subprocess.run([python, *install, HERE / "peer" / "requirements.txt"], check=True)
     return python
@@ -165,25 +192,40 @@ def main() -> int:
     parser.add_argument("--rig", type=Path, default=TARGET / "dist" / "examples" / "bench-up")
     parser.add_argument("--postgres", metavar="URL")
     parser.add_argument("--scale", type=float, default=1.0)
+    parser.add_argument("--install", action="store_true", help="only install DBOS")
     options = parser.parse_args()
     python, step = install_dbos(), int(10_000 * options.scale)
+    if options.install:
+        return 0
 
     with serving(options.rig, "mocks") as mocks:
         bench = Bench(options.binary.resolve(), options.rig, mocks)
-        pairs = [(bench.acknowledged(3 * step), bench.acknowledged_by_bare_server(3 * step)) for _ in range(ROUNDS)]
+        pairs = [
+            (bench.acknowledged(3 * step), bench.acknowledged_by_bare_server(3 * step)) for _ in range(ROUNDS)
+        ]
         ours, bare = (statistics.median(rates) for rates in zip(*pairs, strict=True))
-        print(f"acknowledged a second: {ours:,.0f}, and {bare:,.0f} by the bare server: {ours / bare:.2f}", flush=True)
+        print(
+            f"acknowledged a second: {ours:,.0f}, and {bare:,.0f} by the bare server: {ours / bare:.2f}",
+            flush=True,
+        )
 
         finished, best = statistics.median(bench.finished(step) for _ in range(ROUNDS)), 0.0
         for postgres in {None, options.postgres}:
             for threads in (1, 8, JOBS):
                 rate = bench.finished_by_dbos(python, postgres, step // 10, threads)
-                print(f"  DBOS on {'Postgres' if postgres else 'SQLite'}, threads {threads}: {rate:,.0f}", flush=True)
+                print(
+                    f"  DBOS on {'Postgres' if postgres else 'SQLite'}, threads {threads}: {rate:,.0f}",
+                    flush=True,
+                )
                 best = max(best, rate)
-        print(f"finished a second: {finished:,.0f}, and {best:,.0f} by DBOS: {finished / best:.1f}", flush=True)
+        print(
+            f"finished a second: {finished:,.0f}, and {best:,.0f} by DBOS: {finished / best:.1f}", flush=True
+        )
 
         start, early, late, share = bench.held(step, 35 * min(options.scale, 1))
-        print(f"MiB held: {start:.1f} at the start, {early:.1f} after {step:,} events, {late:.1f} after {10 * step:,}")
+        print(
+            f"MiB held: {start:.1f} at the start, {early:.1f} after {step:,} events, {late:.1f} after {10 * step:,}"
+        )
         print(f"idle: {share:.4%} of a core")
 
     bounds = {

@@ -12,12 +12,12 @@ use crate::llm::Model;
 /// An amount, as `--max-tokens` and `--max-cost` take it.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(untagged)]
-pub enum Allowance<T> {
+pub enum SpendingLimit<T> {
     Total(T),
     Daily { per_day: T },
 }
 
-impl<T> Allowance<T> {
+impl<T> SpendingLimit<T> {
     /// Reads an `amount`, which `/day` may follow.
     pub fn parse<E>(text: &str, amount: impl Fn(&str) -> Result<T, E>) -> Result<Self, E> {
         match text.strip_suffix("/day") {

@@ -6,7 +6,7 @@ It reads a JSON array of `{"kind", "secret", "id", "body", "age"}`, and prints a
 import json
 import sys
 import time
-from datetime import datetime, timezone
+from datetime import datetime
 from typing import Any
 
 from slack_sdk.signature import SignatureVerifier
@@ -23,7 +23,7 @@ def headers(delivery: dict[str, Any]) -> dict[str, str]:
         return {"X-Slack-Request-Timestamp": str(sent), "X-Slack-Signature": signature}
     if delivery["kind"] == "challenge":
         return {"webhook-challenge-response": Webhook(secret).endpoint_verification_response(body)}
-    signature = Webhook(secret).sign(delivery["id"], datetime.fromtimestamp(sent, timezone.utc), body)
+    signature = Webhook(secret).sign(delivery["id"], datetime.fromtimestamp(sent).astimezone(), body)
     return {"webhook-id": delivery["id"], "webhook-timestamp": str(sent), "webhook-signature": signature}
 
 

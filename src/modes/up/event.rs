@@ -93,11 +93,8 @@ async fn start(job: &Job, event: Claimed, steering: Steering) -> Result<Start> {
     let Claimed {
         run, mut inputs, ..
     } = event;
-    for stored in [Some(&inputs.input), inputs.state.as_ref()]
-        .into_iter()
-        .flatten()
-    {
-        Error::if_secret_is_gone(stored)?;
+    if let Some(name) = &event.missing_secret {
+        return Err(Error::secret_is_gone(name, "the event"));
     }
     if event.is_first_attempt {
         sender::add_data(&mut inputs.input);

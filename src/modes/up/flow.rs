@@ -17,7 +17,6 @@ use crate::data::secret;
 use crate::store::RETENTION;
 use crate::store::batches::triggers::{Next, Notice, Round, Settlement};
 use crate::system::output;
-use crate::terminal::write_stdout;
 
 const DEFAULT_JOBS: u32 = 8;
 const PRUNE_EVERY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -142,7 +141,7 @@ impl Flow {
         if !is_ending {
             self.update_pause().await?;
             if let Some(backlog) = output::backlog() {
-                backlog.await;
+                up.stopping.run_until_cancelled(backlog).await;
             }
         }
         let room = if is_ending { 0 } else { self.room() };
@@ -292,7 +291,7 @@ impl Flow {
                 let mut record = json!({ "job": name, "row": number, "run": run, "value": value });
                 secret::rewrite(&mut record, secret::redact);
                 // The journal has the value, so a reader that has gone stops nothing.
-                return drop(write_stdout(&crate::terminal::safe(&format!("{record}\n"))));
+                return drop(self.up.setup.terminal.value(&record));
             }
             Ok(_) => Error::new(
                 Kind::Server,

@@ -241,7 +241,11 @@ impl Folder {
             ..RunInputs::default()
         };
         let event = NewEvent::new(vec![key], &inputs);
-        if store.add_event(self.job, event, self.max_waiting).await? == Intake::Full {
+        if store
+            .add_events(self.job, vec![event], self.max_waiting)
+            .await?
+            == [Intake::Full]
+        {
             let message = format!(
                 "new files wait, since {} events are not finished, which is its `max_waiting`",
                 self.max_waiting

@@ -1,6 +1,6 @@
 //! Takes one delivery: checks it, stores it, and only then answers 200.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use axum::body::{Body, HttpBody};
@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 use http::{StatusCode, header};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, SemaphorePermit};
+use tokio::sync::{Notify, Semaphore, SemaphorePermit, mpsc, oneshot};
 
 use super::sender::{self, Delivery, Verifier};
 use super::trigger::Webhook;
@@ -38,7 +38,12 @@ pub struct Hook {
     minute: Mutex<(Instant, u32)>,
     /// Told of each event that is stored.
     arrivals: Arc<Notify>,
+    /// It is made on the server's thread, by the first delivery.
+    queue: OnceLock<mpsc::UnboundedSender<Queued>>,
 }
+
+/// An event, and where to say what came of it.
+type Queued = (NewEvent, oneshot::Sender<Result<Intake>>);
 
 /// The status, and the reason that the sender and the log get.
 type Refusal = (StatusCode, String);
@@ -73,6 +78,7 @@ impl Hook {
             max_per_minute: webhook.max_per_minute,
             minute: Mutex::new((Instant::now(), 0)),
             arrivals: Arc::clone(arrivals),
+            queue: OnceLock::new(),
         })
     }
 
@@ -115,14 +121,14 @@ impl Hook {
             },
         );
         drop(body);
-        let (store, arrivals) = (self.host.store.clone(), Arc::clone(&self.arrivals));
-        let (job, max_waiting) = (self.job, self.max_waiting);
-        // In a task of its own, so that the event is announced even if its sender hangs up.
-        let stored = tokio::spawn(async move {
-            let stored = store.add_event(job, event, max_waiting).await;
-            arrivals.notify_one();
-            stored
-        });
+        let (reply, stored) = oneshot::channel();
+        // If the queue is gone, so is `reply`.
+        drop(
+            self.queue
+                .get_or_init(|| self.start_storing())
+                .send((event, reply)),
+        );
+        let max_waiting = self.max_waiting;
         let outcome = match stored.await.unwrap_or_else(|_| Err(Error::interrupted())) {
             Ok(Intake::Stored) => "stored",
             Ok(Intake::Repeat) => "repeat",
@@ -139,6 +145,25 @@ impl Hook {
         };
         // Slack would show a body to whoever typed a command.
         Ok([("mcp-run-event", outcome)].into_response())
+    }
+
+    /// The events that arrive during one commit share the next. It goes on if their senders hang up.
+    fn start_storing(&self) -> mpsc::UnboundedSender<Queued> {
+        let (queue, mut queued) = mpsc::unbounded_channel::<Queued>();
+        let (store, arrivals) = (self.host.store.clone(), Arc::clone(&self.arrivals));
+        let (job, max_waiting) = (self.job, self.max_waiting);
+        tokio::spawn(async move {
+            let mut waiting = Vec::new();
+            while queued.recv_many(&mut waiting, usize::MAX).await > 0 {
+                let (events, replies): (_, Vec<_>) = waiting.drain(..).unzip();
+                let intakes = store.add_events(job, events, max_waiting).await;
+                arrivals.notify_one();
+                for (index, reply) in replies.into_iter().enumerate() {
+                    drop(reply.send(intakes.as_ref().map(|all| all[index]).map_err(Error::clone)));
+                }
+            }
+        });
+        queue
     }
 
     /// Only genuine deliveries count, so that a stranger cannot use the limit up.

@@ -1,5 +1,6 @@
 //! Finds the scripts that have triggers, and hears of changes to them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
@@ -26,7 +27,8 @@ pub fn find(sources: &[PathBuf]) -> Result<Vec<PathBuf>> {
         );
     }
     paths.sort();
-    paths.dedup();
+    let mut real_paths = HashSet::new();
+    paths.retain(|path| real_paths.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     Ok(paths)
 }
 

@@ -9,6 +9,7 @@ mod random_use;
 mod running;
 #[cfg(target_os = "linux")]
 mod schedules;
+pub mod stored;
 mod webhooks;
 
 use std::io::{Read, Write};

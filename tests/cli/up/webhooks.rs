@@ -206,6 +206,29 @@ fn a_token_is_neither_stored_nor_shown_and_a_key_is_optional() {
 }
 
 #[test]
+fn any_text_arrives_as_it_was_sent() {
+    let project = hook("[input.text, type_of(input.data)]");
+    let mut up = Up::start(&project, &["hook.rhai", ".", "-j", "1"]);
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
+    let bodies = [
+        (String::new(), "()"),
+        ("\u{feff}{\"a\": \"\u{202e}\u{9b}\"}\r\n".to_owned(), "map"),
+        (
+            "a log says [secret:KEY#0123abcd], \u{1}0123".to_owned(),
+            "()",
+        ),
+        (nested(50), "array"),
+        (nested(127), "array"),
+        (nested(5000), "()"),
+    ];
+    let token = format!("Authorization: Bearer {SECRET}\r\n");
+    for (body, _) in &bodies {
+        exchange(&up.address, "POST /hooks/hook", &token, body.as_bytes());
+    }
+    assert_eq!(up.values(bodies.len()), bodies.map(|it| json!(it)));
+}
+
+#[test]
 fn what_is_past_a_limit_is_refused_and_can_come_again() {
     let project = hook("").file(
         "hook.rhai",

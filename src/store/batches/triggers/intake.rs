@@ -44,17 +44,14 @@ impl NewEvent {
         Ok(false)
     }
 
-    /// Makes it the trigger's next row.
+    /// Makes it the trigger's row with that number.
     pub(super) fn list(
         &self,
         connection: &Connection,
         job: JobId,
+        number: i64,
         status: Status,
     ) -> Result<RunId> {
-        let sql = "UPDATE triggers SET last_number = last_number + 1 WHERE job = ?";
-        connection.prepare_cached(sql)?.execute([job])?;
-        let sql = "SELECT last_number FROM triggers WHERE job = ?";
-        let number: i64 = (connection.prepare_cached(sql)?).query_row([job], |row| row.get(0))?;
         // Keys in order keep the index of runs cheap to add to. Repeats are found by `event_keys`.
         let row_key = Digest(i128::from(number).to_be_bytes());
         let sql = "INSERT INTO runs (job, row_key, inputs, status, attempt, started) VALUES (?, ?, ?, ?, 0, ?)";
@@ -65,8 +62,8 @@ impl NewEvent {
         Ok(run)
     }
 
-    pub(super) fn enqueue(&self, connection: &Connection, job: JobId) -> Result<()> {
-        let run = self.list(connection, job, Status::Waiting)?;
+    pub(super) fn enqueue(&self, connection: &Connection, job: JobId, number: i64) -> Result<()> {
+        let run = self.list(connection, job, number, Status::Waiting)?;
         let sql = "INSERT INTO open_events (run, job, due) VALUES (?, ?, 0)";
         connection.prepare_cached(sql)?.execute([run, job])?;
         let mut remember =
@@ -83,18 +80,40 @@ fn is_known(connection: &Connection, job: JobId, key: Digest) -> Result<bool> {
     Ok(connection.prepare_cached(sql)?.exists((job, key))?)
 }
 
+/// Sets aside the numbers of that many new rows, and gives the first.
+pub(super) fn take_numbers(connection: &Connection, job: JobId, count: i64) -> Result<i64> {
+    let sql = "UPDATE triggers SET last_number = last_number + ?2 WHERE job = ?1 RETURNING last_number - ?2 + 1";
+    Ok((connection.prepare_cached(sql)?).query_row([job, count], |row| row.get(0))?)
+}
+
 impl Store {
-    /// Once this is ready, the event is safe from any crash.
-    pub async fn add_event(&self, job: JobId, event: NewEvent, max_waiting: u32) -> Result<Intake> {
+    /// Gives what came of each event. Once this is ready, they are safe from any crash.
+    pub async fn add_events(
+        &self,
+        job: JobId,
+        events: Vec<NewEvent>,
+        max_waiting: u32,
+    ) -> Result<Vec<Intake>> {
         let add = move |connection: &Connection| {
-            if event.is_repeat(connection, job)? {
-                return Ok(Intake::Repeat);
+            let sql = "SELECT last_number + 1, ? - open_count FROM triggers WHERE job = ?";
+            let (first, room): (i64, i64) = (connection.prepare_cached(sql)?)
+                .query_row((max_waiting, job), |row| row.try_into())?;
+            let mut stored = 0;
+            let take = |event: &NewEvent| {
+                if event.is_repeat(connection, job)? {
+                    return Ok(Intake::Repeat);
+                } else if stored >= room {
+                    return Ok(Intake::Full);
+                }
+                event.enqueue(connection, job, first + stored)?;
+                stored += 1;
+                Ok(Intake::Stored)
+            };
+            let intakes = events.iter().map(take).collect::<Result<Vec<_>>>()?;
+            if stored > 0 {
+                take_numbers(connection, job, stored)?;
             }
-            let sql = "SELECT 1 FROM triggers WHERE job = ? AND open_count >= ?";
-            if connection.prepare_cached(sql)?.exists((job, max_waiting))? {
-                return Ok(Intake::Full);
-            }
-            event.enqueue(connection, job).map(|()| Intake::Stored)
+            Ok(intakes)
         };
         self.writer.submit(Durability::PowerLoss, add).await
     }

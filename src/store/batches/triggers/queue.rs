@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::{Notice, notices};
 use crate::data::effect::{read_recorded, timestamp};
 use crate::data::error::{Error, Kind, Result};
+use crate::data::secret;
 use crate::store::journal::stored_error;
 use crate::store::writer::Durability;
-use crate::store::{JobId, RunId, RunInputs, Status, Store, unpack};
+use crate::store::{JobId, RunId, RunInputs, Status, Store, pieces, unpack};
 
 /// SQL for a row of `open_events` that is among the runs in `?2`, a JSON array or null for all.
 const IS_CHOSEN: &str = "(?2 IS NULL OR run IN (SELECT value FROM json_each(?2)))";
@@ -52,6 +53,8 @@ pub struct Claimed {
     pub tries: u32,
     pub is_first_attempt: bool,
     pub inputs: RunInputs,
+    /// The name of a secret that its inputs held, and that is no longer configured.
+    pub missing_secret: Option<String>,
     /// What `resume` has said, or null.
     pub decision: Value,
 }
@@ -201,11 +204,19 @@ fn claim(connection: &Connection, job: JobId, run: RunId) -> Result<Claimed> {
                FROM open_events JOIN batch_rows USING (run) JOIN runs ON runs.id = run WHERE run = ?";
     let (number, tries, is_first_attempt, inputs, decision): (_, _, bool, String, String) =
         (connection.prepare_cached(sql)?).query_row([run], |row| row.try_into())?;
-    let mut inputs: RunInputs = read_recorded(unpack(connection, &inputs)?)?;
+    let mut missing_secret = None;
+    let mut read = |packed: &str| -> Result<Value> {
+        let value = unpack(connection, packed)?;
+        if secret::missing(&value).is_some() && missing_secret.is_none() {
+            missing_secret = secret::missing_from_hidden(&pieces::expand(connection, packed)?);
+        }
+        Ok(value)
+    };
+    let mut inputs: RunInputs = read_recorded(read(&inputs)?)?;
     if is_first_attempt && inputs.state.is_some() {
         let sql = "SELECT coalesce(state, 'null') FROM triggers WHERE job = ?";
         let state: String = connection.query_row(sql, [job], |row| row.get(0))?;
-        inputs.state = Some(unpack(connection, &state)?);
+        inputs.state = Some(read(&state)?);
     }
     let sql = "UPDATE open_events SET due = NULL, is_claimed = 1, decision = NULL WHERE run = ?";
     connection.prepare_cached(sql)?.execute([run])?;
@@ -216,6 +227,7 @@ fn claim(connection: &Connection, job: JobId, run: RunId) -> Result<Claimed> {
         tries,
         is_first_attempt,
         inputs,
+        missing_secret,
         decision: serde_json::from_str(&decision).unwrap_or_default(),
     })
 }

@@ -3,6 +3,7 @@
 use rusqlite::Connection;
 
 use super::NewEvent;
+use super::intake::take_numbers;
 use crate::data::effect::timestamp;
 use crate::data::error::{Error, Kind, Result};
 use crate::store::batches::WROTE;
@@ -36,7 +37,8 @@ impl Store {
             let latest = ticks.pop();
             for tick in ticks {
                 if !tick.is_repeat(connection, job)? {
-                    let run = tick.list(connection, job, Status::Missed)?;
+                    let number = take_numbers(connection, job, 1)?;
+                    let run = tick.list(connection, job, number, Status::Missed)?;
                     mark_missed(connection, run, "mcp-run was not running at that time")?;
                 }
             }
@@ -47,13 +49,14 @@ impl Store {
                 return Ok(None);
             }
             let obstacle = make_way(connection, job, uses_state)?;
+            let number = take_numbers(connection, job, 1)?;
             match &obstacle {
                 Some(why) => mark_missed(
                     connection,
-                    latest.list(connection, job, Status::Missed)?,
+                    latest.list(connection, job, number, Status::Missed)?,
                     why,
                 )?,
-                None => latest.enqueue(connection, job)?,
+                None => latest.enqueue(connection, job, number)?,
             }
             Ok(obstacle)
         };
