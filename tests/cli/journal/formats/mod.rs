@@ -92,6 +92,15 @@ fn format_5_replays() {
     replays("tests/fixtures/format-5");
 }
 
+#[test]
+fn format_6_replays() {
+    let fixture = "tests/fixtures/format-6";
+    replays(fixture);
+    let project = project(&repository(fixture), &MockModel::replies([]));
+    move_store(&project, PROJECT, &folder(&project));
+    crate::up::stored::events_go_on(project);
+}
+
 /// The release made this store with the server's `env` below. It was killed at the second write of
 /// `main.rhai`. Of the batch, `a` and `c` are done, `b` waits on a question between its writes, `d`
 /// was killed at its first write, and `e` has not begun.
@@ -200,6 +209,7 @@ fn make_a_fixture() {
         "export MCP_RUN_HOME=other; {RUN} --record recording.json || mcp-run resume --answer yes"
     );
     project.shell(&recorded).exits(0);
+    let project = crate::up::stored::leave_events(project);
     move_store(&project, &folder(&project), PROJECT);
     move_store(&project, env!("CARGO_MANIFEST_DIR"), "{checkout}");
     fs::copy(project.path("home").join(STORE), fixture.join(STORE)).unwrap();
