@@ -13,7 +13,7 @@ use crate::data::error::{Error, Kind};
 use crate::data::grant::Grant;
 use crate::data::message::variant;
 use crate::data::request::Dialect;
-use crate::host::{Allowance, Budget};
+use crate::host::{Budget, SpendingLimit};
 
 const SETUP: &str = "Servers and model";
 const LIMITS: &str = "Budgets and approval";
@@ -46,11 +46,11 @@ pub struct Flags {
     pub set: Vec<(String, String)>,
 
     /// Halt once this many tokens are spent; `up` also takes N/day
-    #[arg(long, global = true, value_name = "N", value_parser = |text: &str| Allowance::parse(text, str::parse::<u64>), help_heading = LIMITS)]
-    pub max_tokens: Option<Allowance<u64>>,
+    #[arg(long, global = true, value_name = "N", value_parser = |text: &str| SpendingLimit::parse(text, str::parse::<u64>), help_heading = LIMITS)]
+    pub max_tokens: Option<SpendingLimit<u64>>,
     /// Halt once this many dollars are spent; `up` also takes X/day
-    #[arg(long, global = true, value_name = "X", value_parser = |text: &str| Allowance::parse(text, dollars), help_heading = LIMITS)]
-    pub max_cost: Option<Allowance<f64>>,
+    #[arg(long, global = true, value_name = "X", value_parser = |text: &str| SpendingLimit::parse(text, dollars), help_heading = LIMITS)]
+    pub max_cost: Option<SpendingLimit<f64>>,
     /// Halt after this long, such as 90s or 2h
     #[arg(long, global = true, value_name = "T", value_parser = duration, help_heading = LIMITS)]
     pub max_time: Option<Duration>,
@@ -115,8 +115,8 @@ impl Flags {
             return Budget::default();
         }
         Budget {
-            tokens: self.max_tokens.map(Allowance::amount),
-            cost: self.max_cost.map(Allowance::amount),
+            tokens: self.max_tokens.map(SpendingLimit::amount),
+            cost: self.max_cost.map(SpendingLimit::amount),
             time: self.max_time,
         }
     }
@@ -132,8 +132,8 @@ impl Flags {
 
     pub fn has_daily_budget(&self) -> Result<bool, Error> {
         match (
-            self.max_tokens.map(Allowance::is_daily),
-            self.max_cost.map(Allowance::is_daily),
+            self.max_tokens.map(SpendingLimit::is_daily),
+            self.max_cost.map(SpendingLimit::is_daily),
         ) {
             (Some(tokens), Some(cost)) if tokens != cost => Err(Error::new(
                 Kind::Usage,
@@ -145,10 +145,10 @@ impl Flags {
 
     /// Leaves in the budget what these tokens and dollars have not used up.
     pub fn deduct(&mut self, (tokens, cost): (u64, f64)) {
-        if let Some(Allowance::Total(limit)) = &mut self.max_tokens {
+        if let Some(SpendingLimit::Total(limit)) = &mut self.max_tokens {
             *limit = limit.saturating_sub(tokens);
         }
-        if let Some(Allowance::Total(limit)) = &mut self.max_cost {
+        if let Some(SpendingLimit::Total(limit)) = &mut self.max_cost {
             *limit = ((*limit - cost).max(0.0) * 1e9).round() / 1e9;
         }
     }

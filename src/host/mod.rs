@@ -35,7 +35,7 @@ mod trial;
 
 pub use attempt::{AttemptSetup, GivenAnswer, Steering, Tally};
 pub use branch::Branch;
-pub use budget::{Allowance, Budget};
+pub use budget::{Budget, SpendingLimit};
 pub use effects::function::Function;
 pub use estimate::Estimate;
 pub use outbox::{Outbox, Queued};

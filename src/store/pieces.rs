@@ -247,6 +247,16 @@ pub fn delete_unused(connection: &Connection) -> Result<()> {
 
 /// The value that a packed column stands for.
 pub fn unpack(connection: &Connection, packed: &str) -> Result<Value> {
+    let json = expand(connection, packed)?;
+    let mut value = parse(&json)?;
+    if secret::has_placeholder(&json) {
+        secret::rewrite(&mut value, secret::restore);
+    }
+    Ok(value)
+}
+
+/// Its JSON text, with the secrets still hidden.
+pub fn expand(connection: &Connection, packed: &str) -> Result<String> {
     let mut json = String::with_capacity(packed.len());
     // A long history is a long chain of pieces, so this does not recurse.
     let mut unread = vec![(packed.to_owned(), 0)];
@@ -263,9 +273,5 @@ pub fn unpack(connection: &Connection, packed: &str) -> Result<Value> {
         let rest = from + before.len() + MARK.len_utf8() + HASH_DIGITS;
         unread.extend([(text, rest), (body, 0)]);
     }
-    let mut value = parse(&json)?;
-    if secret::has_placeholder(&json) {
-        secret::rewrite(&mut value, secret::restore);
-    }
-    Ok(value)
+    Ok(json)
 }

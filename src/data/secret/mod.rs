@@ -398,6 +398,12 @@ pub fn missing(value: &serde_json::Value) -> Option<&str> {
     }
 }
 
+/// As [`missing`], for a text that [`hide`] gave. What only looked like a placeholder does not count.
+pub fn missing_from_hidden(text: &str) -> Option<String> {
+    let restored = restore(&text.replace(ESCAPED_START, " ")).into_owned();
+    missing(&restored.into()).map(str::to_owned)
+}
+
 /// Applies [`redact`] or [`restore`] to every string and key in `value`.
 pub fn rewrite(value: &mut serde_json::Value, change: Rewrite) {
     use serde_json::Value;
