@@ -148,12 +148,15 @@ impl Model {
         }
         let helps = |remedy: &Remedy| {
             let (quirks, refused) = super::exchange::apply(plan, std::slice::from_ref(remedy));
-            *remedy != Remedy::Quirk(Quirk::StaleSignatures)
-                && differs(&Plan {
-                    quirks,
-                    refused: &refused,
-                    ..*plan
-                })
+            // To find out whether it has a few log-probabilities is not worth another day.
+            !matches!(
+                remedy,
+                Remedy::Quirk(Quirk::StaleSignatures | Quirk::FewLogprobs)
+            ) && differs(&Plan {
+                quirks,
+                refused: &refused,
+                ..*plan
+            })
         };
         let remedy = remedies(plan, refusal).into_iter().find(helps);
         remedy

@@ -4,7 +4,7 @@ use super::reply::Assembly;
 use crate::data::error::{Kind, Result};
 use crate::data::ui::Ui;
 #[cfg(feature = "local")]
-pub use crate::local::DEFAULT_MODEL;
+pub use crate::local::{DEFAULT_MODEL, choose};
 
 #[cfg(not(feature = "local"))]
 pub const DEFAULT_MODEL: &str = "local";
@@ -28,8 +28,23 @@ pub async fn run(model: &str, body: &[u8], into: &mut Assembly<'_>, ui: &dyn Ui)
 
 #[cfg(not(feature = "local"))]
 pub async fn run(_: &str, _: &[u8], _: &mut Assembly<'_>, _: &dyn Ui) -> Result<()> {
+    Err(left_out())
+}
+
+#[cfg(not(feature = "local"))]
+pub async fn choose(
+    _: &str,
+    _: serde_json::Value,
+    _: &[String],
+    _: &dyn Ui,
+) -> Result<(Vec<f64>, crate::data::message::Usage)> {
+    Err(left_out())
+}
+
+#[cfg(not(feature = "local"))]
+fn left_out() -> crate::data::error::Error {
     let message =
         "this mcp-run was built without the `local` feature, so it has no model of its own";
-    Err(crate::data::error::Error::new(Kind::Config, message)
-        .with_hint("name a model with `--model PROVIDER:MODEL` or `--base-url URL`"))
+    crate::data::error::Error::new(Kind::Config, message)
+        .with_hint("name a model with `--model PROVIDER:MODEL` or `--base-url URL`")
 }

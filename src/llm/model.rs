@@ -14,9 +14,10 @@ use super::likely::Observed;
 use super::limits::Observer;
 use super::reply::Assembly;
 use super::request::{Learnt, Plan, Quirk, Quirks};
-use super::{checks, failure, in_process, json, pdf, wire};
+use super::{checks, decide, failure, in_process, json, pdf, wire};
 use crate::config::models::prices::{self, Billing, Price};
 use crate::config::models::{Choice, Remote, Wire};
+use crate::data::decision::{Deciding, DecisionApi};
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{JsonMap, Reply, Role, Usage};
@@ -49,6 +50,7 @@ pub struct Model {
     pub(super) served_by: Option<&'static str>,
     pub wire: Wire,
     wire_is_named: bool,
+    pub(super) decisions: Option<DecisionApi>,
     price: Option<Price>,
     context: Option<u64>,
     pub(super) longest_reply: Option<u64>,
@@ -94,6 +96,7 @@ impl Model {
             has_own_block: choice.has_own_block,
             wire: choice.wire,
             wire_is_named: choice.wire_is_named,
+            decisions: choice.decisions,
             price: choice.price,
             context: choice.context,
             longest_reply: choice.longest_reply,
@@ -170,10 +173,11 @@ impl Model {
     pub fn fingerprint(&self) -> Digest {
         let mut defaults = ChatRequest::default();
         self.complete(&mut defaults);
-        Digest::of_content(&serde_json::json!([self.endpoint, defaults]))
+        let hash = Digest::of_content(&serde_json::json!([self.endpoint, defaults]));
+        self.decisions.map_or(hash, |api| hash.and(&[api as u8]))
     }
 
-    /// The `extra` that goes with embeddings. That of `llm` is meant for chat.
+    /// The `extra` that goes to the endpoints for embeddings and decisions. That of `llm` is meant for chat.
     pub fn embedding_extra(&self) -> Option<&JsonMap> {
         Some(&self.extra).filter(|extra| self.has_own_block && !extra.is_empty())
     }
@@ -187,6 +191,15 @@ impl Model {
         ui: &dyn Ui,
         observer: &dyn Observer,
     ) -> Result<Reply> {
+        if let Some(Deciding { api, menu }) = &request.decision {
+            let Some(remote) = &self.remote else {
+                return Box::pin(self.decide_locally(request, menu, ui)).await;
+            };
+            if let Some(api) = api {
+                let reply = Box::pin(self.decide_at((remote, *api), request, menu, ui, observer));
+                return reply.await.map_err(|error| self.explain(error));
+            }
+        }
         let request = &*self.readable(request).await?;
         match self.ask(request, key, ui, observer).await {
             Err(refusal) if pdf::is_refused(request, &refusal) => {
@@ -210,7 +223,8 @@ impl Model {
         let wording = self.wording(request, ui)?;
         let mut plan = self.plan(request, &wording);
         // A first question may start a chat. More that have no tools or history are rows.
-        plan.may_go_on |= !self.has_been_asked.swap(true, Ordering::Relaxed);
+        plan.may_go_on |=
+            request.decision.is_none() && !self.has_been_asked.swap(true, Ordering::Relaxed);
         match self.reply(plan, key, ui, observer).await {
             Err(error) if self.is_remote() => Err(self.blame(error, &plan)),
             reply => reply,
@@ -302,7 +316,7 @@ impl Model {
     pub(super) fn conclude(
         &self,
         plan: &Plan,
-        assembly: Assembly,
+        mut assembly: Assembly,
         read: Result<()>,
         usage: Usage,
         key: Digest,
@@ -312,9 +326,12 @@ impl Model {
             if is_ollama && (assembly.is_whole() || assembly.has_ended()) {
                 checks::all_was_read(checks::texts(plan.request), usage.prompt_tokens)?;
             }
+            let tokens = std::mem::take(&mut assembly.tokens);
+            let reply = assembly.finish(plan.origin, key)?;
             let reply = Reply {
                 usage,
-                ..assembly.finish(plan.origin, key)?
+                probabilities: decide::probabilities(plan.request, &reply.message.content, &tokens),
+                ..reply
             };
             checks::reply(&reply, plan)?;
             if reply.check_whole().is_ok() {

@@ -11,8 +11,10 @@ pub struct Outline {
     pub imports: Vec<(String, Position)>,
     /// The literals that are given to `prompt.render`.
     pub templates: Vec<(String, Position)>,
-    /// The literals that are given to `llm.chat` as its `model`.
+    /// The literals that are given to `llm.chat` or `llm.decide` as its `model`.
     pub models: Vec<String>,
+    /// It calls `llm.decide`.
+    pub decides: bool,
     pub names_input: bool,
     pub names_attachments: bool,
     pub catch_variables: Vec<ImmutableString>,
@@ -57,6 +59,14 @@ impl Outline {
         }
     }
 
+    fn note_model(&mut self, options: Option<&Expr>) {
+        if let Some(Expr::Map(options, _)) = options {
+            let named = options.0.iter().filter(|(key, _)| key.name == "model");
+            self.models
+                .extend(named.filter_map(|(_, name)| Some(literal(name)?.0)));
+        }
+    }
+
     fn note_expression(&mut self, expr: &Expr) {
         match expr {
             Expr::Variable(..) => {
@@ -69,11 +79,11 @@ impl Outline {
                 self.key_orders.push(keys.collect());
             }
             Expr::MethodCall(call, _) if call.name == unique_name("llm", "chat") => {
-                if let Some(Expr::Map(options, _)) = call.args.get(1) {
-                    let named = options.0.iter().filter(|(key, _)| key.name == "model");
-                    self.models
-                        .extend(named.filter_map(|(_, name)| Some(literal(name)?.0)));
-                }
+                self.note_model(call.args.get(1));
+            }
+            Expr::MethodCall(call, _) if call.name == unique_name("llm", "decide") => {
+                self.decides = true;
+                self.note_model(call.args.get(2));
             }
             Expr::Dot(pair, ..) if chain::variable(&pair.lhs) == Some("prompt") => {
                 if let Some((_, steps)) = chain::split(expr)

@@ -9,6 +9,7 @@ use url::Url;
 use super::Wire;
 use super::prices::Rates;
 use crate::config::secrets::Secrets;
+use crate::data::decision::DecisionApi;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{JsonMap, variant};
 use crate::data::request::{Dialect, Reasoning};
@@ -18,9 +19,10 @@ use crate::data::secret;
 const DUMMY_KEYS: [&str; 5] = ["ollama", "lmstudio", "lm-studio", "not-needed", "no-key"];
 
 #[rustfmt::skip]
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 17] = [
     "provider", "model", "base_url", "baseUrl", "api_key", "apiKey", "temperature", "dialect",
     "price", "timeout", "wire", "headers", "extra", "reasoning", "max_tokens", "embedding_model",
+    "decisions",
 ];
 const PRICE_KEYS: [&str; 4] = ["input", "output", "cached_input", "cache_write"];
 #[rustfmt::skip]
@@ -46,6 +48,7 @@ pub struct Block {
     pub price: Field<Rates>,
     pub timeout: Field<Duration>,
     pub wire: Field<Wire>,
+    pub decisions: Field<DecisionApi>,
     pub headers: Field<Vec<(String, String)>>,
     pub extra: Field<JsonMap>,
     pub reasoning: Field<Reasoning>,
@@ -144,6 +147,9 @@ impl Block {
             }),
             wire: then(text("wire"), |name| {
                 one_of(&Wire::NAMES, &format!("{place}.wire"), &name)
+            }),
+            decisions: then(text("decisions"), |name| {
+                one_of(&DecisionApi::NAMES, &format!("{place}.decisions"), &name)
             }),
             reasoning: then(text("reasoning"), |name| {
                 one_of(&Reasoning::NAMES, &format!("{place}.reasoning"), &name)

@@ -24,6 +24,7 @@ pub use wire::Wire;
 
 use super::fields::Fields;
 use super::{Environment, Options};
+use crate::data::decision::DecisionApi;
 use crate::data::digest::Digest;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
@@ -91,6 +92,7 @@ pub struct Choice {
     pub remote: Option<Remote>,
     pub wire: Wire,
     pub wire_is_named: bool,
+    pub decisions: Option<DecisionApi>,
     pub dialect: Dialect,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u64>,
@@ -246,7 +248,7 @@ impl Models {
     pub fn embedding_model(&self) -> Result<String> {
         self.embedding_model.clone()?.ok_or_else(|| {
             Error::new(Kind::Config, "`llm.embed` has no model").with_hint(
-                "add \"embedding_model\": \"openai:text-embedding-3-small\", or another, to \
+                "add \"embedding_model\": \"local\", or a provider's model, to \
                  mcp.json, or give the option `model`",
             )
         })
@@ -300,6 +302,7 @@ impl Models {
             remote: None,
             wire: Wire::Chat,
             wire_is_named: false,
+            decisions: None,
             dialect: match self.dialect.clone()? {
                 Some(dialect) => dialect,
                 None => block.dialect.clone()?.unwrap_or_default(),
@@ -321,6 +324,7 @@ impl Models {
         choice.has_own_block = entry.is_some();
         if entry.is_some() || is_described {
             choice.extra = block.extra.clone()?.unwrap_or_default();
+            choice.decisions = block.decisions.clone()?;
         }
         let Some(mut base_url) = base_url else {
             return Ok(choice);

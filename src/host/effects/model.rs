@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::resources;
 use crate::data::effect::Effect;
-use crate::data::error::{Kind, Result};
+use crate::data::error::{Error, Kind, Result};
 use crate::data::message::{Message, Reply, Role, Usage};
 use crate::data::request::{ChatRequest, Dialect};
 use crate::data::ui::{Event, Ui};
@@ -48,11 +48,7 @@ pub async fn chat(branch: &Branch, request: ChatRequest) -> Result<Reply> {
 }
 
 async fn answer(branch: &Branch, mut request: ChatRequest) -> Result<Reply> {
-    let host = branch.host();
-    let model = match &request.model {
-        Some(name) => host.named_model(name)?,
-        None => host.default_model()?,
-    };
+    let model = model_named(branch, request.model.as_deref())?;
     model.complete(&mut request);
     if request.dialect == Some(Dialect::Xml)
         && request.tools.iter().any(|tool| !tool.server.is_empty())
@@ -62,10 +58,26 @@ async fn answer(branch: &Branch, mut request: ChatRequest) -> Result<Reply> {
             listed => listed.unwrap_or_default(),
         };
     }
+    fitting_reply(branch, &model, request).await
+}
 
+/// The model that a script names, or the default.
+pub(super) fn model_named(branch: &Branch, name: Option<&str>) -> Result<Arc<Model>> {
+    match name {
+        Some(name) => branch.host().named_model(name),
+        None => branch.host().default_model(),
+    }
+}
+
+/// Asks again while the reply does not fit the request's schema.
+pub(super) async fn fitting_reply(
+    branch: &Branch,
+    model: &Arc<Model>,
+    mut request: ChatRequest,
+) -> Result<Reply> {
     let mut usage = Usage::default();
     for _ in 1..SCHEMA_TRIES {
-        let mut reply = reply(branch, &model, &request, false).await?;
+        let mut reply = reply(branch, model, &request, false).await?;
         usage += reply.usage;
         match fill_data(&request, &mut reply) {
             Ok(()) => return Ok(Reply { usage, ..reply }),
@@ -81,7 +93,7 @@ async fn answer(branch: &Branch, mut request: ChatRequest) -> Result<Reply> {
             Err(error) => return Err(error),
         }
     }
-    let reply = Box::pin(reply(branch, &model, &request, true)).await?;
+    let reply = Box::pin(reply(branch, model, &request, true)).await?;
     usage += reply.usage;
     Ok(Reply { usage, ..reply })
 }
@@ -104,7 +116,7 @@ async fn reply(
         .map(|label| format!("[{label}] {}", model.name));
     let shown = shown.as_ref().unwrap_or(&model.name);
     let silent = NoStreaming(&*branch.attempt.ui);
-    let ui = match branch.is_root() && label.is_none() {
+    let ui = match branch.is_root() && label.is_none() && request.decision.is_none() {
         true => silent.0,
         false => &silent,
     };
@@ -120,6 +132,15 @@ async fn reply(
         }
         Ok(reply)
     };
+    let has_batch_api = request.decision.as_ref().is_none_or(|it| it.api.is_none());
+    if !has_batch_api && branch.attempt.outbox.is_some() {
+        let message = format!(
+            "--deferred cannot send the decisions of {}: their endpoint has no Batch API",
+            model.name
+        );
+        let hint = "leave out --deferred, or take `decisions` out of the model's block";
+        return Err(Error::new(Kind::Config, message).with_hint(hint));
+    }
     let operation = Operation {
         deferrable: Some(Deferrable {
             model,

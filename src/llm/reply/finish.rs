@@ -113,15 +113,7 @@ impl Assembly<'_> {
                 return Err(Error::new(Kind::Connection, message).mark_transient());
             }
             reason if reason == "refusal" || !self.refusal.trim().is_empty() => {
-                let why = json::excerpt(&self.refusal, 1000);
-                let why = if why.is_empty() {
-                    "it gave no reason"
-                } else {
-                    &why
-                };
-                let mut error = Error::new(Kind::Model, format!("the model refused: {why}"));
-                error.data = Some(serde_json::json!({ "code": "refusal" }));
-                return Err(error);
+                return Err(refused(&self.refusal));
             }
             reason if is_filtered(reason) && !reason.starts_with("content_filter") => {
                 return Ok(format!("content_filter: {reason}"));
@@ -166,6 +158,18 @@ impl Assembly<'_> {
     fn warn(&self, warning: &str) {
         self.ui.show(Event::Warning(warning));
     }
+}
+
+pub fn refused(why: &str) -> Error {
+    let why = json::excerpt(why, 1000);
+    let why = if why.is_empty() {
+        "it gave no reason"
+    } else {
+        &why
+    };
+    let mut error = Error::new(Kind::Model, format!("the model refused: {why}"));
+    error.data = Some(serde_json::json!({ "code": "refusal" }));
+    error
 }
 
 fn gave_up(reason: &str) -> Error {

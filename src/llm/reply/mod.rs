@@ -12,6 +12,7 @@ use calls::Calls;
 pub use calls::Fragment;
 pub use counts::Counts;
 pub use decode::Decoder;
+pub use finish::refused;
 use live::Live;
 pub(super) use raw::fields;
 pub use raw::{Few, Raw};
@@ -19,12 +20,15 @@ use serde_json::Value;
 
 use super::dialect::{Offer, Syntax};
 use super::echo::Echo;
+use super::logprobs::Token;
 use super::{failure, json};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::ui::{Event, Ui};
 
 const MAX_BYTES: usize = 16 << 20;
 const MAX_CALLS: usize = 1024;
+/// More than the longest name of a choice takes.
+const MAX_TOKENS: usize = 1024;
 
 /// A wire's side of one reply: it turns events into calls of an `Assembly`.
 pub trait Reader: Send {
@@ -73,6 +77,8 @@ pub struct Assembly<'a> {
     calls: Calls,
     pub echo: Echo,
     pub counts: Counts,
+    /// The last of the reply's tokens, if they came with their log-probabilities.
+    pub tokens: Vec<Token>,
     /// The endpoint said that it is Ollama.
     pub is_ollama: bool,
     finish_reason: String,
@@ -97,6 +103,7 @@ impl<'a> Assembly<'a> {
             calls: Calls::default(),
             echo: Echo::default(),
             counts: Counts::default(),
+            tokens: Vec::new(),
             is_ollama: false,
             finish_reason: String::new(),
             other_bytes: 0,
@@ -174,6 +181,13 @@ impl<'a> Assembly<'a> {
             self.ui.show(Event::Reasoning);
             self.reasoning.push_str(text);
         }
+    }
+
+    /// Tokens that cannot be read leave a decision with no probabilities, and are no other loss.
+    pub fn add_tokens(&mut self, tokens: serde_json::Result<Vec<Token>>) {
+        self.tokens.extend(tokens.unwrap_or_default());
+        let excess = self.tokens.len().saturating_sub(MAX_TOKENS);
+        self.tokens.drain(..excess);
     }
 
     pub fn add_refusal(&mut self, text: &str) {

@@ -108,8 +108,20 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// How many of the likeliest tokens to ask for at each place of a decision's reply.
+    pub fn top_logprobs(&self) -> Option<u8> {
+        let is_asked = self.request.decision.is_some() && !self.has(Quirk::NoLogprobs);
+        is_asked.then(|| if self.has(Quirk::FewLogprobs) { 5 } else { 20 })
+    }
+
+    /// A decision is a few tokens, which nobody reads as they come.
     pub fn streams(&self) -> bool {
-        self.extra.get("stream").is_none_or(|on| *on == true) && !self.has(Quirk::NoStream)
+        let by_default = self.request.decision.is_none();
+        let is_wanted = self
+            .extra
+            .get("stream")
+            .map_or(by_default, |on| *on == true);
+        is_wanted && !self.has(Quirk::NoStream)
     }
 
     pub fn echo(&self, message: &'a Message) -> &'a Value {

@@ -35,12 +35,17 @@ pub enum Quirk {
     /// Cache marks must be on blocks, not on the request.
     NoRequestCacheMark,
     NoCacheMarks,
+    /// It lists at most five tokens' log-probabilities at each place.
+    FewLogprobs,
+    NoLogprobs,
 }
 
 /// A refusal that has one of these phrases points to that quirk. They are tried in this order.
 #[rustfmt::skip]
 pub const SIGNS: &[(Quirk, &[&str])] = &[
     (Quirk::MaxCompletionTokens, &["max_completion_tokens", "unsupported_parameter max_tokens", "unsupported parameter: 'max_tokens'"]),
+    (Quirk::FewLogprobs, &["top_logprobs"]),
+    (Quirk::NoLogprobs, &["logprob", "log prob"]),
     (Quirk::NoStreamOptions, &["stream_options", "include_usage"]),
     (Quirk::NoTemperature, &[
         "unsupported_value temperature", "unsupported_parameter temperature", "'temperature' does not support",

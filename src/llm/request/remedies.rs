@@ -43,6 +43,9 @@ pub fn remedies(plan: &Plan, refusal: &Error) -> Vec<Remedy> {
     let code = |key| refusal.data.as_ref().and_then(|data| data[key].as_str());
     let (code, param) = (code("code").unwrap_or(""), code("param").unwrap_or(""));
     let said = format!("{} {code} {param}", refusal.message).to_lowercase();
+    // OpenAI refuses some models' log-probabilities with a 403.
+    let is_about_the_request =
+        is_about_the_request || refusal.status == Some(403) && said.contains("logprob");
     // The model reasons, but only on another wire. Turning that off would be no remedy.
     if !is_about_the_request || said.contains("v1/responses") {
         return Vec::new();

@@ -1,7 +1,10 @@
+use std::collections::HashSet;
+
 use rhai::{Array, Dynamic, Map};
 use serde_json::Value;
 
 use super::{Call, Outcome, Topic, tool_maps};
+use crate::data::decision::{Menu, MenuItem};
 use crate::data::error::{Error, Kind, Result};
 use crate::data::request::{ChatRequest, Dialect, Reasoning, ToolChoice};
 use crate::host::effects;
@@ -25,6 +28,8 @@ pub const OPTIONS: &[&str] = &[
     "extra",
     "partial",
 ];
+
+pub const DECIDE_OPTIONS: &[&str] = &["question", "model"];
 
 pub const EMBED_OPTIONS: &[&str] = &["model"];
 
@@ -61,6 +66,16 @@ pub const TOPIC: Topic = Topic {
         /// llm.chat(messages).content
         /// ```
         "llm.chat(messages: string | array | map, options?: map) -> reply" => chat,
+
+        /// Has a model pick one of `choices` for a text. They are an array of names, or a map from each
+        /// name to what it means. The options are `question`, which says what to decide, and `model`.
+        /// A refusal throws. In a batch, [`--cheap`](decisions.md) makes most decisions for less.
+        ///
+        /// ```rhai
+        /// let teams = #{ billing: "charges and refunds", shipping: "late or lost parcels" };
+        /// llm.decide("I was charged twice.", teams, #{ question: "Which team should answer?" }).choice
+        /// ```
+        "llm.decide(text: string | array | map, choices: array | map, options?: map) -> decision" => decide,
 
         /// Gives a text's vector, as an array of floats, or for an array of texts one vector each.
         /// The option `model` names the model, and `embedding_model` in mcp.json is its default.
@@ -103,6 +118,57 @@ fn chat(call: &mut Call) -> Outcome {
         }
     }
     Ok(messages::from_reply(&reply))
+}
+
+fn decide(call: &mut Call) -> Outcome {
+    let options = call.options(2, DECIDE_OPTIONS)?;
+    let text = values::to_text(&call.arguments[0].take())?;
+    if text.trim().is_empty() {
+        let message = "the text is empty, so `llm.decide` has nothing to decide on";
+        return Err(Error::new(Kind::Script, message).into());
+    }
+    let menu = Menu {
+        question: values::string_field(&options, "question")?,
+        choices: choices(&call.arguments[1].take().flatten())?,
+    };
+    let model = values::string_field(&options, "model")?;
+    let chosen = effects::decide::decide(&call.task.branch, &text, menu, model.as_deref());
+    Ok(values::from_plain(&call.task.wait(chosen)?))
+}
+
+fn choices(given: &Dynamic) -> Result<Vec<MenuItem>> {
+    let choices: Vec<_> = if given.is_map() {
+        let item = |(name, meaning): (&rhai::Identifier, &Dynamic)| {
+            let what = format!("the meaning of `{name}`");
+            let meaning = (!meaning.is_unit()).then(|| values::as_string(meaning, &what));
+            Ok(MenuItem {
+                name: name.to_string(),
+                meaning: meaning.transpose()?,
+            })
+        };
+        let by_name = values::as_map(given, "`choices`")?;
+        by_name.iter().map(item).collect::<Result<_>>()?
+    } else {
+        let item = |(index, name): (usize, &Dynamic)| {
+            let name = values::as_string(name, &format!("choices[{index}]"))?;
+            Ok(MenuItem {
+                name,
+                meaning: None,
+            })
+        };
+        let names = values::as_array(given, "`choices`")?;
+        names.iter().enumerate().map(item).collect::<Result<_>>()?
+    };
+    let mut seen = HashSet::new();
+    let is_unfit = |name: &&String| name.trim().is_empty() || !seen.insert(name.trim().to_owned());
+    let fault = match choices.iter().map(|choice| &choice.name).find(is_unfit) {
+        None if choices.is_empty() => "no choices".to_owned(),
+        None => return Ok(choices),
+        Some(name) if name.trim().is_empty() => "a choice with an empty name".to_owned(),
+        Some(name) => format!("the choice `{name}` twice"),
+    };
+    let message = format!("`llm.decide` was given {fault}");
+    Err(Error::new(Kind::Script, message))
 }
 
 fn embed(call: &mut Call) -> Outcome {

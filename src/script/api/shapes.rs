@@ -34,6 +34,16 @@ pub const SHAPES: &[Shape] = &[
         notes: "`error` is there only if the model's call could not be read, or is for a tool that was not offered",
     },
     Shape {
+        name: "decision",
+        fields: &[
+            ("choice", "string"),
+            ("probability", "any"),
+            ("probabilities", "any"),
+        ],
+        notes: "`probabilities` maps each choice to its probability. \
+                The last two are `()` if the provider gives none",
+    },
+    Shape {
         name: "usage",
         fields: &[
             ("prompt_tokens", "int"),

@@ -4,6 +4,7 @@ mod blocks;
 mod cases;
 mod choice;
 mod costs;
+pub mod decide;
 pub mod embed;
 mod history;
 mod manual;

@@ -2,7 +2,7 @@
 
 It calls the tool `send` once if it is offered, and then gives the question back in capitals. A question that starts
 with `bad` is always refused with a 400. One that starts with `busy` fails once with a 500, and `expire` expires once.
-The answer to `half` reaches the token limit.
+The answer to `half` reaches the token limit. A JSON object comes back as it is.
 """
 
 import json
@@ -21,7 +21,7 @@ def conversation(body: Json) -> tuple[str, int]:
 def reply(path: str, body: Json) -> Json:
     question, length = conversation(body)
     calls = [{"id": question}] if body.get("tools") and length < 3 else []
-    text = "" if calls else question.upper()
+    text = "" if calls else question if question.startswith("{") else question.upper()
     is_cut = question == "half"
     common = {"id": "reply", "model": body["model"]}
     if path.endswith("/messages"):

@@ -7,7 +7,8 @@ use crate::llm::failure;
 use crate::llm::reply::{Assembly, Few, Fragment, Raw, Reader, fields, unreadable};
 
 fields!(Chunk<'a> { choices: Option<Few<Choice<'a>>>, usage, x_groq, error, object, system_fingerprint, service_tier });
-fields!(Choice<'a> { index, delta: Option<Delta<'a>>, message: Option<Box<Delta<'a>>>, finish_reason, usage, error });
+fields!(Choice<'a> { index, delta: Option<Delta<'a>>, message: Option<Box<Delta<'a>>>, finish_reason, usage, error, logprobs });
+fields!(Logprobs<'a> { content });
 fields!(Delta<'a> {
     content, refusal, reasoning_content, reasoning, reasoning_details, extra_content,
     tool_calls: Option<Few<CallDelta<'a>>>, function_call: Option<Function<'a>>,
@@ -53,6 +54,9 @@ impl Reader for Events {
             _ => Ok(()),
         }
         .map_err(unreadable)?;
+        if choice.logprobs.says_something() {
+            into.add_tokens(choice.logprobs.fields::<Logprobs>().content.parse());
+        }
         into.stop(&choice.finish_reason.text().map_err(unreadable)?);
         Ok(())
     }

@@ -63,11 +63,18 @@ impl Protocol for Chat {
             }
             body.optional("reasoning_effort", plan.reasoning());
             if let Some(schema) = plan.answer_schema() {
-                let named = json!({ "name": "answer", "schema": schema });
+                let mut named = json!({ "name": "answer", "schema": schema });
+                if plan.request.decision.is_some() {
+                    named["strict"] = true.into();
+                }
                 body.field(
                     "response_format",
                     json!({ "type": "json_schema", "json_schema": named }),
                 );
+            }
+            if let Some(count) = plan.top_logprobs() {
+                body.field("logprobs", true);
+                body.field("top_logprobs", count);
             }
             let marks_request = plan.may_go_on && !plan.has(Quirk::NoRequestCacheMark);
             body.optional("cache_control", mark.as_ref().filter(|_| marks_request));

@@ -1,5 +1,6 @@
 //! Reads the events of Responses. Text is shown as it comes, and all else is taken from whole items.
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::COMMENTARY;
@@ -133,6 +134,11 @@ impl Events {
                 "message" => {
                     let start = text.len();
                     text.extend(texts(&item["content"], "text"));
+                    for part in item["content"].as_array().into_iter().flatten() {
+                        if let Some(tokens) = part.get("logprobs") {
+                            into.add_tokens(Vec::deserialize(tokens));
+                        }
+                    }
                     if !self.has_refused {
                         texts(&item["content"], "refusal").for_each(|why| into.add_refusal(why));
                     }

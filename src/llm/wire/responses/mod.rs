@@ -36,7 +36,8 @@ impl Protocol for Responses {
             fill(&mut extra, "reasoning", "effort", json!(effort));
         }
         if let Some(schema) = plan.answer_schema() {
-            let format = json!({ "type": "json_schema", "name": "answer", "schema": schema, "strict": false });
+            let strict = plan.request.decision.is_some();
+            let format = json!({ "type": "json_schema", "name": "answer", "schema": schema, "strict": strict });
             fill(&mut extra, "text", "format", format);
         }
         if plan.caches_only_system() {
@@ -80,9 +81,14 @@ impl Protocol for Responses {
                 limit.map(|limit| limit.max(SHORTEST_LIMIT)),
             );
             body.field("store", false);
-            if !plan.has(Quirk::NoEncryptedReasoning) {
-                body.field("include", ["reasoning.encrypted_content"]);
-            }
+            let reasoning = !plan.has(Quirk::NoEncryptedReasoning);
+            let included = [
+                reasoning.then_some("reasoning.encrypted_content"),
+                plan.top_logprobs().map(|_| "message.output_text.logprobs"),
+            ];
+            let included = Vec::from_iter(included.into_iter().flatten());
+            body.optional("include", Some(included).filter(|all| !all.is_empty()));
+            body.optional("top_logprobs", plan.top_logprobs());
             body.optional("stream", plan.streams().then_some(true));
         });
         None
