@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Command, temporal};
 use crate::data::error::{Error, Kind, Result};
@@ -28,6 +29,8 @@ pub async fn run(mut args: Args, command: &Command, resume: Option<Resume>) -> R
     let mut invocation = invocation(&args.script, &args.options.common, command, resume)?;
     let reduce = args.options.reduce.as_ref().map(|path| command.load(path));
     invocation.reduce = reduce.transpose()?;
+    let cascade = batch::cheap::cascade(&args.options, &invocation.script, &invocation.host)?;
+    invocation.cascade = cascade.map(Arc::new);
     args.temporal
         .apply(&mut args.options, &mut invocation, flags)
         .await?;
@@ -53,5 +56,6 @@ pub fn invocation(
         quiet: flags.quiet || flags.estimate,
         resume,
         variant: None,
+        cascade: None,
     })
 }

@@ -5,7 +5,7 @@ mod vectors;
 mod words;
 
 pub use passages::{Hit, Passages, chunks};
-pub use vectors::Matrix;
+pub use vectors::{Matrix, dot};
 pub use words::WordIndex;
 
 /// The `count` best, first to last. Of two alike the earlier wins.

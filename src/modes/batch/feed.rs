@@ -118,6 +118,31 @@ impl Feed {
         .await
     }
 
+    /// Gives `rows`, which were read from the same input, each with its size in bytes.
+    pub fn with_rows(
+        &self,
+        rows: impl Iterator<Item = Result<(Row, usize)>> + Send + 'static,
+    ) -> Self {
+        let (sender, receiver) = mpsc::channel(2 * CHUNK);
+        std::thread::spawn(move || {
+            let ahead = Arc::new(Semaphore::new(BYTES_AHEAD));
+            let mut rows = rows.map(|read| {
+                let (row, bytes) = read?;
+                let memory = wait_for_room(&ahead, bytes);
+                Ok(Row { memory, ..row })
+            });
+            rows.all(|row| sender.blocking_send(row).is_ok())
+        });
+        Self {
+            layout: self.layout.clone(),
+            rows: receiver,
+            put_back: None,
+            requirements: self.requirements.clone(),
+            key: self.key.clone(),
+            limit: self.limit,
+        }
+    }
+
     /// As [`Self::again`], and past any limit.
     pub async fn whole(&self, source: &Source, key: &Key) -> Result<Self> {
         Self::start(source, self.requirements.clone(), Some(key.clone()), None).await
@@ -158,8 +183,13 @@ impl Feed {
     }
 }
 
-fn cannot_keep() -> String {
+pub fn cannot_keep() -> String {
     "cannot keep the rows in the temporary folder".to_owned()
+}
+
+fn wait_for_room(ahead: &Arc<Semaphore>, bytes: usize) -> Option<OwnedSemaphorePermit> {
+    let share = bytes.min(read::MAX_ROW_BYTES) as u32;
+    futures::executor::block_on(ahead.clone().acquire_many_owned(share)).ok()
 }
 
 fn take_sample(rows: Rows<'_>) -> Result<Vec<RawRow>> {
@@ -196,7 +226,6 @@ fn send_rows(
             Some(fault) => Err(fault),
             None => visible.and_then(|visible| shape.input(&visible)),
         };
-        let share = raw.bytes.min(read::MAX_ROW_BYTES) as u32;
         let mut row = Row {
             place: Place {
                 number,
@@ -216,7 +245,7 @@ fn send_rows(
                 error
             }),
             attachments: attachments.unwrap_or_default(),
-            memory: futures::executor::block_on(ahead.clone().acquire_many_owned(share)).ok(),
+            memory: wait_for_room(&ahead, raw.bytes),
             run: None,
             was_started: false,
             details: None,

@@ -65,6 +65,12 @@ pub struct Options {
     /// Send the model calls through the provider's Batch API: half the price, and up to a day for each round
     #[arg(long, conflicts_with_all = ["temporal", "no_journal"])]
     pub deferred: bool,
+    /// Put each llm.decide to this model first, and to the script's own only where it is unsure. `learned` fits a classifier instead
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["deferred", "temporal", "no_journal"])]
+    pub cheap: Option<String>,
+    /// With --cheap, the share of the decisions that must be those of the script's model [default: 0.95]
+    #[arg(long, value_name = "SHARE", requires = "cheap", value_parser = share)]
+    pub agree: Option<f64>,
 }
 
 /// How the output is laid out.
@@ -112,6 +118,15 @@ fn batch_name(name: &str) -> Result<String, &'static str> {
         return Err("write a name on one line, such as tickets-june");
     }
     Ok(name.to_owned())
+}
+
+fn share(text: &str) -> Result<f64, &'static str> {
+    let share = match text.strip_suffix('%') {
+        Some(percent) => format!("{percent}e-2").parse(),
+        None => text.parse(),
+    };
+    let share = share.ok().filter(|share| (0.5..1.0).contains(share));
+    share.ok_or("write a share from 0.5 to below 1, such as 0.95; for all, leave out --cheap")
 }
 
 fn row_range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {

@@ -15,7 +15,7 @@ use super::open_batch::State;
 use super::output::Target;
 use super::shape::Requirements;
 use super::survey::Survey;
-use super::{Common, Invocation, OpenBatch, Options, identity};
+use super::{Common, Invocation, OpenBatch, Options, cheap, identity};
 use crate::data::error::{Error, Kind, Result};
 use crate::run::JobKind;
 use crate::script::Script;
@@ -69,7 +69,8 @@ pub async fn prepare(options: &Options, invocation: &Invocation) -> Result<Ready
         }
         let survey = Survey::new(&batch, options, &key, &paths, &all).await?;
         if variant.is_none() {
-            let needs_all_rows = survey.needs_every_row() || options.deferred;
+            let needs_all_rows =
+                survey.needs_every_row() || options.deferred || options.cheap.is_some();
             source = snapshot(source.clone(), needs_all_rows, options, invocation).await?;
         }
         let keyed = invocation.journaled.then(|| key.clone());
@@ -79,6 +80,13 @@ pub async fn prepare(options: &Options, invocation: &Invocation) -> Result<Ready
                 .warnings
                 .iter()
                 .for_each(|warning| invocation.warn(warning));
+        }
+        if let Some(cascade) = invocation
+            .cascade
+            .as_ref()
+            .filter(|_| invocation.resume.is_none())
+        {
+            cheap::check_size(cascade, common, feed.again(&source).await?).await?;
         }
         if survey.is_needed() {
             while_piped(
@@ -236,7 +244,7 @@ async fn while_piped<T>(
     if is_piped {
         invocation.notice(
             "reading the pipe first, to compare its rows with earlier ones; with --name and \
-             --key '*', and without --deferred, rows run as they come",
+             --key '*', and without --deferred or --cheap, rows run as they come",
         );
     }
     work.await

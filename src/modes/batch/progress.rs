@@ -41,6 +41,23 @@ impl<'a> Progress<'a> {
         }
     }
 
+    /// For a pass over `count` of the input's rows, the last of which has the number `last_row`.
+    pub fn counted(
+        invocation: &'a Invocation,
+        taken: &'a Common,
+        last_row: u64,
+        count: u64,
+    ) -> Self {
+        Self {
+            invocation,
+            uncounted: None,
+            taken,
+            total: Arc::new(OnceLock::from((last_row, count))),
+            bar: None,
+            causes_told: 0,
+        }
+    }
+
     pub async fn follow(&mut self, flow: &Flow) -> ! {
         let on_terminal = std::io::stderr().is_terminal();
         let mut next_line = FIRST_LINE;
@@ -135,7 +152,8 @@ impl<'a> Progress<'a> {
             + summary.failures.rows
             + summary.halts.rows
             + summary.planned
-            + summary.deferred;
+            + summary.deferred
+            + summary.undecided;
         if worked > 0 {
             let rate = worked as f64 / summary.started.0.elapsed().as_secs_f64();
             parts.push(match rate {
@@ -154,6 +172,12 @@ impl<'a> Progress<'a> {
         }
         if summary.deferred > 0 {
             parts.push(format!("{} deferred", HumanCount(summary.deferred)));
+        }
+        if summary.undecided > 0 {
+            parts.push(format!(
+                "{} wait for the cut-off",
+                HumanCount(summary.undecided)
+            ));
         }
         let spent = self.invocation.host.spent();
         if spent.total_tokens() > 0 {

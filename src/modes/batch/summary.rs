@@ -6,7 +6,7 @@ use std::time::Instant;
 use indicatif::HumanCount;
 
 use super::{Invocation, OpenBatch, rows};
-use crate::data::error::{Error, Kind};
+use crate::data::error::{Error, Kind, Stop};
 use crate::host::HOW_TO_APPLY;
 use crate::store::RunId;
 use crate::store::batches::words;
@@ -28,6 +28,8 @@ pub struct Summary {
     pub planned: u64,
     /// Rows that wait for a Batch API.
     pub deferred: u64,
+    /// Rows that wait for `--cheap` to choose who makes a decision.
+    pub undecided: u64,
     /// Rows that a stop kept from starting or finishing.
     pub left: u64,
     /// Rows that are done, and whose results the journal cannot give back.
@@ -148,7 +150,7 @@ impl Summary {
             (self.halts.rows, words("halted")),
             (self.planned, words("planned")),
             (self.deferred, words("deferred")),
-            (self.left, words("unfinished")),
+            (self.left + self.undecided, words("unfinished")),
             (self.lost, words("lost")),
         ]
     }
@@ -160,7 +162,7 @@ impl Summary {
     }
 
     pub fn unfinished(&self) -> bool {
-        self.left + self.deferred > 0 || self.cut_short
+        self.left + self.deferred + self.undecided > 0 || self.cut_short
     }
 
     pub fn add_lost(&mut self, row: u64, error: Error) {
@@ -177,6 +179,7 @@ impl Summary {
     pub fn add_error(&mut self, row: u64, run: Option<RunId>, error: Error) {
         match error.kind {
             _ if error.is_planned_write() => self.planned += 1,
+            _ if error.stop == Some(Stop::Undecided) => self.undecided += 1,
             _ if error.is_deferred_call() => self.deferred += 1,
             Kind::Halted => self.halts.add(row, run, error),
             _ => self.failures.add(row, None, error),

@@ -74,7 +74,7 @@ pub fn version(invocation: &Invocation, vars: &Value, common: &Common, late: &La
         .chain(host.models.embedding_model());
     let model = |name: String| Some((host.models.get(Some(&name)).ok()?.fingerprint(), name));
     let models = BTreeMap::from_iter(names.filter_map(model).map(|(hash, name)| (name, hash)));
-    Digest::of_content(&json!([
+    let version = Digest::of_content(&json!([
         script_files(script),
         BTreeMap::from_iter(built_in),
         late.edits,
@@ -86,5 +86,6 @@ pub fn version(invocation: &Invocation, vars: &Value, common: &Common, late: &La
         invocation.variant.as_ref().map(|variant| &variant.hidden),
         host.default_model().ok().map(|model| model.fingerprint()),
         models,
-    ]))
+    ]));
+    (invocation.cascade.as_ref()).map_or(version, |cascade| version.and(&cascade.policy.0))
 }

@@ -1,5 +1,6 @@
 //! `mcp-run batch`
 
+mod cheap;
 mod deferred;
 mod flow;
 mod folders;

@@ -11,14 +11,12 @@ mod watch;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
-
 use super::feed::Feed;
-use super::flow::Flow;
 use super::open_batch::{OpenBatch, Pass};
+use super::pass::{pass, unless_stopped, warn_of_stateful_servers};
 use super::progress::Progress;
 use super::summary::Summary;
-use super::{Invocation, Options, obey_ctrl_c};
+use super::{Invocation, Options, cheap};
 use crate::data::error::{Error, Kind, Result};
 use crate::host::Outbox;
 use crate::llm::BatchApi;
@@ -48,12 +46,7 @@ pub async fn check(invocation: &Invocation) -> Result<Arc<Outbox>> {
             )
             .await?;
     }
-    let is_stateful = |name: &&str| host.pool.server(name).is_ok_and(|server| server.stateful);
-    if let Some(server) = host.pool.names().into_iter().find(is_stateful) {
-        invocation.warn(&format!(
-            "the server `{server}` keeps state, which does not last from round to round: a row that calls it in two will halt"
-        ));
-    }
+    warn_of_stateful_servers(invocation);
     Ok(Arc::new(outbox))
 }
 
@@ -66,7 +59,8 @@ pub struct Rounds {
 }
 
 impl Rounds {
-    /// Runs rows until none waits for a provider, or the batch is stopped. Without `--deferred` it only waits.
+    /// Runs rows until none waits for a provider or a route, or the batch is stopped. With neither
+    /// `--deferred` nor `--cheap` it only waits.
     pub async fn run(
         batch: &Rc<OpenBatch>,
         options: &Options,
@@ -87,7 +81,7 @@ impl Rounds {
             batch.host().drain(Error::new(kind, error.message.clone()));
             rounds.failure = Some(error).filter(|error| error.kind != Kind::Interrupted);
         }
-        if batch.outbox.is_some() {
+        if batch.has_rounds() {
             let has_seen_every_row = rounds
                 .first
                 .as_ref()
@@ -116,10 +110,16 @@ impl Rounds {
                 ));
                 unless_stopped(invocation, submissions.wait()).await?;
             }
-            return Ok(());
+            return match invocation.cascade.as_ref().filter(|_| batch.has_rounds()) {
+                Some(cascade) => {
+                    cheap::go_round(batch, cascade, options, (source, feed), &mut self.first).await
+                }
+                None => Ok(()),
+            };
         };
         while invocation.host.drained().is_none() {
-            let summary = pass(batch, options, source, feed).await?;
+            let progress = Progress::new(invocation, source.clone(), &options.common);
+            let summary = pass(batch, options, feed.again(source).await?, progress).await?;
             self.first.get_or_insert(summary);
             batch.pass.set(Pass::Later);
             let may_go_on = unless_stopped(invocation, submissions.submit(outbox)).await?;
@@ -183,36 +183,4 @@ pub async fn cancel(batch: JobId, options: &Options, invocation: &Invocation) ->
         describe_usage(invocation.host.spent())
     ));
     Ok(submissions.report())
-}
-
-/// Runs the rows once, and writes no output.
-async fn pass(
-    batch: &Rc<OpenBatch>,
-    options: &Options,
-    source: &Source,
-    feed: &Feed,
-) -> Result<Summary> {
-    let (records, mut unwanted) = mpsc::channel(256);
-    tokio::task::spawn_local(async move { while unwanted.recv().await.is_some() {} });
-    let flow = Rc::new(Flow::new(batch.clone(), options, records, false));
-    let mut progress = Progress::new(&batch.invocation, source.clone(), &options.common);
-    tokio::select! {
-        flowed = flow.run(feed.again(source).await?) => flowed?,
-        never = progress.follow(&flow) => never,
-        never = obey_ctrl_c(&batch.invocation, |reason| flow.stop(reason), || flow.cancel()) => never,
-    }
-    Ok(flow.close().0)
-}
-
-/// A first Ctrl-C lets `work` come to a safe place, and a second one drops it.
-async fn unless_stopped<T>(
-    invocation: &Invocation,
-    work: impl Future<Output = Result<T>>,
-) -> Result<T> {
-    let dropped = tokio::sync::Notify::new();
-    tokio::select! {
-        done = Box::pin(work) => done,
-        () = dropped.notified() => Err(Error::interrupted()),
-        never = obey_ctrl_c(invocation, |reason| invocation.host.drain(reason), || dropped.notify_one()) => never,
-    }
 }

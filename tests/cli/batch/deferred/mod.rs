@@ -145,6 +145,24 @@ fn the_official_packages_work_against_the_mock() {
 }
 
 #[test]
+fn a_decision_is_deferred_unless_its_endpoint_has_no_batch_api() {
+    let script = r#"llm.decide(to_json(#{ choice: input }), ["a", "b"]).choice"#;
+    let trial = Trial::new("responses", script, "b a");
+    assert_eq!(
+        super::values(&trial.run(&[]).exits(0).stdout),
+        json!(["b", "a"])
+    );
+    let billed = r#"{"choice":"a"} {"choice":"b"}"#;
+    assert_eq!(trial.billed("batch"), billed);
+
+    let mut config: Value = serde_json::from_str(&trial.project.read("mcp.json")).unwrap();
+    config["llm"]["decisions"] = "openai".into();
+    trial.project.write("mcp.json", config.to_string());
+    trial.run(&[]).exits(1).stderr_has("leave out --deferred");
+    assert_eq!(trial.billed("batch"), billed);
+}
+
+#[test]
 fn the_manuals_commands() {
     let trial = Trial::new("responses", ASKS, "");
     let (project, page) = (&trial.project, blocks("docs/deferred.md", "sh"));
