@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::data::decision::Menu;
 use crate::data::digest::{Digest, write_json};
 use crate::data::error::{Context, Kind, Result};
 use crate::data::message::JsonMap;
@@ -24,6 +25,20 @@ pub enum Effect<'a> {
         endpoint: Option<&'a str>,
         #[serde(flatten)]
         request: &'a ChatRequest,
+    },
+    /// Only in recordings. The journal has the model calls that it took.
+    Decide {
+        text: &'a str,
+        #[serde(flatten)]
+        menu: &'a Menu,
+        model: Option<&'a str>,
+    },
+    /// Who makes a decision under `--cheap`.
+    Route {
+        cheap: &'a str,
+        agree: f64,
+        /// A hash of the text, the menu and both models.
+        decision: Digest,
     },
     Embed {
         /// Left out of recordings, as a chat's is.
@@ -222,6 +237,9 @@ pub fn read_recorded<T: DeserializeOwned>(recorded: Value) -> Result<T> {
 pub fn describe(request: &Value) -> String {
     let text = |field: &str| request[field].as_str().unwrap_or_default();
     let line = match text("effect") {
+        "chat" if request["decision"].is_object() => format!("llm.decide {}", text("model")),
+        "decide" => format!("llm.decide {}", request["text"]),
+        "route" => format!("--cheap {} --agree {}", text("cheap"), request["agree"]),
         "chat" => format!("llm.chat {}", text("model")),
         "embed" => format!("llm.embed {}", text("model")),
         "index" => format!("rank, embedding with {}", text("model")),

@@ -84,6 +84,8 @@ pub enum Stop {
     Deferred,
     /// A long `sleep` of an event waits in the journal.
     Asleep,
+    /// A decision waits for `--cheap` to choose who makes it.
+    Undecided,
     /// The whole command is stopping, as when its budget is spent. The run is not at fault.
     Drained,
     /// A person refused a write, and the script did not catch that.
@@ -245,9 +247,9 @@ impl Error {
         self.stop == Some(Stop::Planned)
     }
 
-    /// Whether it is the halt at a model call that waits for a Batch API.
+    /// Whether it is the halt at a model call that waits for the batch's next round.
     pub(crate) fn is_deferred_call(&self) -> bool {
-        self.stop == Some(Stop::Deferred)
+        matches!(self.stop, Some(Stop::Deferred | Stop::Undecided))
     }
 
     pub(crate) fn is_asleep(&self) -> bool {

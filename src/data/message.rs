@@ -152,6 +152,9 @@ pub struct Reply {
     /// The answer, validated against the request's `schema`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
+    /// A decision's, in the order of its choices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probabilities: Option<Vec<f64>>,
     pub usage: Usage,
     pub finish_reason: String,
 }

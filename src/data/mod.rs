@@ -1,5 +1,6 @@
 //! Plain data that every other folder shares. It knows no wire, command line or validator.
 
+pub mod decision;
 pub mod digest;
 pub mod effect;
 pub mod error;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::data::decision::Deciding;
 use crate::data::digest::Digest;
 use crate::data::message::{JsonMap, Message, Reply};
 use crate::data::tool::{Resource, Tool};
@@ -56,6 +57,9 @@ pub struct ChatRequest {
     pub dialect: Option<Dialect>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub system: Option<String>,
+    /// Set in the call that `llm.decide` makes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision: Option<Deciding>,
     pub messages: Vec<Message>,
     #[serde(
         skip_serializing_if = "Vec::is_empty",

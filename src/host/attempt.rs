@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::cascade::Cascade;
 use super::deferral;
 use super::estimate::Forecast;
 use super::files::KnownFiles;
@@ -75,6 +76,8 @@ pub struct Steering {
     pub outbox: Option<Arc<Outbox>>,
     /// With one, a long `sleep` halts the run, and leaves here the earliest time to go on.
     pub alarm: Option<Arc<Mutex<Option<i64>>>>,
+    /// Routes its decisions under `--cheap`, which knows its row by this key.
+    pub cascade: Option<(Arc<Cascade>, Digest)>,
     /// In place of the host's.
     pub ui: Option<Arc<dyn Ui>>,
 }
@@ -107,6 +110,7 @@ pub(super) struct Attempt {
     pub trial: Option<Trial>,
     pub outbox: Option<Arc<Outbox>>,
     pub alarm: Option<Arc<Mutex<Option<i64>>>>,
+    pub cascade: Option<(Arc<Cascade>, Digest)>,
     script_files: ScriptFiles,
     cancel: CancellationToken,
     wind_down: CancellationToken,
@@ -182,6 +186,7 @@ impl Attempt {
             trial: steering.trial,
             outbox: steering.outbox,
             alarm: steering.alarm,
+            cascade: steering.cascade,
             cancel: steering.cancel,
             wind_down: steering.wind_down,
             halt: OnceLock::new(),

@@ -131,6 +131,12 @@ impl Script {
             .collect()
     }
 
+    /// Whether it or one of its modules calls `llm.decide`.
+    pub fn decides(&self) -> bool {
+        let units = self.program.units();
+        units.iter().any(|unit| unit.outline.decides)
+    }
+
     pub fn names_attachments(&self) -> bool {
         self.program.main.outline.names_attachments
     }

@@ -118,7 +118,7 @@ fn select(among: Among, held: &[JobId]) -> String {
          FROM runs LEFT JOIN batch_rows ON batch_rows.run = runs.id
              LEFT JOIN effects ON effects.run = runs.id AND key = {awaited}
          WHERE status = 'halted' AND {is_current} AND state IS NOT 'sent' AND (state IS NOT 'suspended' OR wrote)
-             AND coalesce(runs.error ->> '$.stop', '') NOT IN ('planned', 'deferred', iif(row_key IS NULL, 'planned', 'drained'))
+             AND coalesce(runs.error ->> '$.stop', '') NOT IN ('planned', 'deferred', 'undecided', iif(row_key IS NULL, 'planned', 'drained'))
              AND NOT EXISTS (SELECT 1 FROM decisions WHERE decisions.run = runs.id AND run_attempt = runs.attempt AND place = 'page')
              AND NOT ({awaited} IS NOT NULL AND key IS NULL AND runs.error -> '$.request' IS NULL AND EXISTS
                  (SELECT 1 FROM effects AS call WHERE call.run = runs.id AND call.state = 'suspended' AND NOT call.wrote

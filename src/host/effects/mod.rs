@@ -2,6 +2,7 @@
 
 pub mod builtin;
 pub mod clock;
+pub mod decide;
 pub mod dispatch;
 pub mod embed;
 pub mod function;

@@ -76,6 +76,7 @@ impl Stubs {
         let mut reply = Reply {
             message,
             data: None,
+            probabilities: None,
             usage: Usage {
                 cached_tokens: full.usage.cached_tokens.or(Some(0)),
                 reasoning_tokens: full.usage.reasoning_tokens.or(Some(0)),

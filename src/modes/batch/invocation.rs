@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Runner;
 use crate::data::ui::{Event, Question, Ui, yes_or_no};
-use crate::host::{GivenAnswer, Host};
+use crate::host::{Cascade, GivenAnswer, Host};
 use crate::script::Script;
 use crate::store::{JobId, RunId};
 use crate::table::read::Source;
@@ -29,6 +29,8 @@ pub struct Invocation {
     pub quiet: bool,
     pub resume: Option<Resume>,
     pub variant: Option<Variant>,
+    /// For `--cheap`.
+    pub cascade: Option<Arc<Cascade>>,
 }
 
 /// What makes a batch one of an eval's.

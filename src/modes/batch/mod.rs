@@ -3,9 +3,10 @@
 //! `preflight` finds the stored batch by its name (`identity`), and `survey` matches its rows by their
 //! keys (`key`). Then a thread reads rows and makes inputs of them (`feed`, `shape`). `flow` runs each
 //! (`runner`), or takes its result from an earlier start of the same `version`. Another thread puts
-//! the results back in order and writes them (`output`). Under `--deferred`, the rows are gone through
-//! several times (`deferred`).
+//! the results back in order and writes them (`output`). Under `--deferred` and `--cheap`, the rows
+//! are gone through several times (`deferred`, `cheap`).
 
+pub mod cheap;
 mod deferred;
 mod export;
 mod feed;
@@ -16,6 +17,7 @@ mod key;
 mod open_batch;
 mod options;
 mod output;
+mod pass;
 mod preflight;
 mod progress;
 mod reduce;
@@ -144,6 +146,7 @@ pub async fn run(options: Options, invocation: Invocation) -> Result<u8> {
     };
     batch.end(is_whole && reduced.is_ok()).await?;
     summary.report(&batch, stopped.as_ref(), piped);
+    cheap::report(&batch).await?;
     let code = match (summary.exit_code(stopped.as_ref()), rounds.report()) {
         (0, code) | (3, code @ 1..) | (code, _) => code,
     };
@@ -231,7 +234,7 @@ async fn run_rows(
     let rounds = Box::pin(Rounds::run(&batch, options, &source, &feed)).await?;
 
     // A file is replaced whole, so after an early stop it must still get the rows done earlier.
-    let lists_every_row = target.is_replaced() && !source.is_stream() || batch.outbox.is_some();
+    let lists_every_row = target.is_replaced() && !source.is_stream() || batch.has_rounds();
     let flow = Rc::new(Flow::new(batch.clone(), options, records, lists_every_row));
     let mut progress = Progress::new(invocation, source, &options.common);
     let flowed = tokio::select! {

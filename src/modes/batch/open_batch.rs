@@ -79,11 +79,11 @@ impl State {
     }
 }
 
-/// Which time the rows are gone through. Only under `--deferred` is there more than one.
+/// Which time the rows are gone through. Only under `--deferred` and `--cheap` is there more than one.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pass {
     First,
-    /// It runs the rows that waited for the provider.
+    /// It runs the rows that waited for the provider, or for a route.
     Later,
     /// It runs none.
     Output {
@@ -157,6 +157,12 @@ impl OpenBatch {
 
     pub fn host(&self) -> &Host {
         &self.invocation.host
+    }
+
+    /// Whether its rows run in passes of their own, before the one that writes the output.
+    pub fn has_rounds(&self) -> bool {
+        self.outbox.is_some()
+            || self.invocation.cascade.is_some() && !self.host().settings.estimates
     }
 
     pub fn has_past(&self) -> bool {
@@ -309,6 +315,8 @@ impl OpenBatch {
 
     pub async fn run_row(&self, mut start: Start) -> Outcome {
         (start.steering.is_row, start.steering.outbox) = (true, self.outbox.clone());
+        start.steering.cascade =
+            (self.invocation.cascade.clone()).zip(start.row.map(|row| row.key));
         start.steering.refresh |= self.host().settings.refresh && self.pass.get() == Pass::First;
         if let Err(error) = self.steer(&mut start).await {
             return Outcome::without_calls(start.again, Err(error));

@@ -212,6 +212,7 @@ impl Call<'_, '_> {
 pub fn options_of(global: Option<&str>, name: &str) -> &'static [&'static str] {
     match (global.unwrap_or_default(), name) {
         ("llm", "chat") => llm::OPTIONS,
+        ("llm", "decide") => llm::DECIDE_OPTIONS,
         ("llm", _) => llm::EMBED_OPTIONS,
         (_, "tools") => tool_call::TOOLS_OPTIONS,
         ("fs", "document") => fs::DOCUMENT_OPTIONS,

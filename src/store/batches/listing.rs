@@ -163,6 +163,7 @@ const OUTCOME: &str =
     WHEN 'running' THEN iif(:is_held, 'running', iif(away IS NULL, 'crashed', 'unfinished'))
     WHEN 'halted' THEN CASE coalesce(batch_rows.error, runs.error) ->> 'stop'
         WHEN 'planned' THEN 'planned' WHEN 'deferred' THEN 'deferred' WHEN 'drained' THEN 'unfinished'
+        WHEN 'undecided' THEN 'unfinished'
         ELSE iif(runs.id IS NULL, 'lost', 'halted') END
     WHEN 'interrupted' THEN 'unfinished' WHEN 'refused' THEN 'refused'
     WHEN 'waiting' THEN 'waiting' WHEN 'missed' THEN 'missed' ELSE 'failed' END";

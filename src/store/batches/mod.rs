@@ -2,6 +2,7 @@
 
 mod listing;
 mod matching;
+mod routes;
 mod rows;
 mod scratch;
 pub mod triggers;

@@ -27,6 +27,7 @@ fn the_references_examples_run() {
     let model = MockModel::with(|request| match request.get("tools") {
         Some(_) => call("get-sum", json!({ "a": 2, "b": 3 })),
         None if request.get("input").is_some() => crate::models::embed::vectors(request),
+        None if request["logprobs"] == true => text(r#"{"choice": "billing"}"#),
         None => text("Blue."),
     });
     let site = crate::reach::site();
