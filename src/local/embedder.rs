@@ -15,6 +15,7 @@ use super::files::{self, Purpose};
 use super::network::Encoder;
 use super::vocabulary::{self, Token};
 use super::{cores, crashed, hub};
+use crate::data::digest::Digest;
 use crate::data::effect::excerpt;
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::message::{Embeddings, Usage};
@@ -36,6 +37,8 @@ type Answer = oneshot::Sender<Result<(Vec<f32>, usize)>>;
 
 pub struct Embedder {
     name: String,
+    /// It changes when the model does, as when a folder's weights are trained further.
+    pub fingerprint: Digest,
     encoder: Encoder,
     tokenizer: Tokenizer,
     cores: rayon::ThreadPool,
@@ -58,7 +61,9 @@ pub async fn embed(model: &str, texts: &[String], ui: &dyn Ui) -> Result<Embeddi
     }
     let (mut vectors, mut usage) = (Vec::new(), Usage::default());
     for (vector, tokens) in try_join_all(answers).await? {
-        vectors.push(vector.into_iter().map(f64::from).collect());
+        // Further decimals are noise, and would double the size of the journal and the output.
+        let rounded = vector.iter().map(|it| (f64::from(*it) * 1e7).round() / 1e7);
+        vectors.push(rounded.collect());
         usage.prompt_tokens += tokens as u64;
     }
     Ok(Embeddings { vectors, usage })
@@ -95,6 +100,7 @@ impl Embedder {
         })?;
         Ok(Self {
             name,
+            fingerprint: fingerprint(folder)?,
             encoder,
             tokenizer,
             cores,
@@ -109,8 +115,8 @@ impl Embedder {
 
     /// Whether the model can read all of `text`.
     pub fn takes(&self, text: &str) -> bool {
-        // A token has a byte or more, but for the two that mark the ends.
-        text.len() + 2 <= self.longest_text() || self.tokens(text).is_ok()
+        // No byte makes more than two tokens, and two more mark the ends.
+        2 * text.len() + 2 <= self.longest_text() || self.tokens(text).is_ok()
     }
 
     fn tokens(&self, text: &str) -> Result<Vec<Token>> {
@@ -171,4 +177,25 @@ impl Embedder {
             drop(answer.send(Ok((vector, text.len()))));
         }
     }
+}
+
+/// A hash of where the model's files are, their sizes, and when they were written.
+fn fingerprint(folder: &Path) -> Result<Digest> {
+    let weights = files::weights(folder)?;
+    let settings = [
+        files::CONFIG,
+        files::TOKENIZER,
+        files::SENTENCE_CONFIG,
+        files::POOLING,
+    ];
+    let mut digest = Digest::default();
+    for name in weights.iter().map(String::as_str).chain(settings) {
+        let path = folder.join(name);
+        let stamp = path
+            .metadata()
+            .and_then(|it| Ok((path.canonicalize()?, it.len(), it.modified()?)));
+        let stamp = stamp.context(Kind::Config, || format!("cannot read {}", path.display()))?;
+        digest = digest.and(format!("{stamp:?}").as_bytes());
+    }
+    Ok(digest)
 }

@@ -84,7 +84,11 @@ async fn best(
 }
 
 async fn index(branch: &Branch, model: Option<&Model>, texts: &[&str]) -> Result<Arc<Index>> {
-    let (corpora, identity) = (&branch.host().corpora, model.map(identity));
+    let corpora = &branch.host().corpora;
+    let identity = match model {
+        Some(model) => Some(identity(branch, model).await?),
+        None => None,
+    };
     if let Some(index) = corpora.get(identity, texts) {
         return Ok(index);
     }
@@ -119,18 +123,18 @@ async fn index(branch: &Branch, model: Option<&Model>, texts: &[&str]) -> Result
 }
 
 /// Gives the texts back, with passages of them that the model can read whole.
+#[cfg_attr(not(feature = "local"), expect(unused_variables))]
 async fn passages(
     branch: &Branch,
     model: Option<&Model>,
     texts: Vec<String>,
 ) -> Result<(Vec<String>, Passages)> {
-    let split: Box<dyn FnOnce(&[String]) -> Passages + Send> = match (model, &branch.attempt) {
+    let split: Box<dyn FnOnce(&[String]) -> Passages + Send> = match model {
         #[cfg(feature = "local")]
-        (Some(model), attempt) if !model.is_remote() => {
+        Some(model) if !model.is_remote() => {
             /// Somewhat fewer than English has, so that most passages fit at the first cut.
             const BYTES_A_TOKEN: usize = 4;
-            let loaded = Box::pin(crate::local::Embedder::get(&model.name, &*attempt.ui));
-            let embedder = attempt.wait(Waiting::Idle, loaded).await??;
+            let embedder = embedder(branch, model).await?;
             let size = embedder.longest_text() * BYTES_A_TOKEN;
             Box::new(move |texts| Passages::fitting(texts, size, &|text| embedder.takes(text)))
         }
@@ -172,16 +176,28 @@ pub async fn whole_vectors(
     Ok(means)
 }
 
-fn identity(model: &Model) -> Digest {
-    Digest::of_content(&json!([
-        model.endpoint,
-        model.name,
-        model.embedding_extra()
-    ]))
+#[cfg(feature = "local")]
+async fn embedder(branch: &Branch, model: &Model) -> Result<Arc<crate::local::Embedder>> {
+    let loaded = Box::pin(crate::local::Embedder::get(
+        &model.name,
+        &*branch.attempt.ui,
+    ));
+    branch.attempt.wait(Waiting::Idle, loaded).await?
+}
+
+/// What a vector depends on, beside its text.
+#[cfg_attr(not(feature = "local"), expect(unused_variables))]
+async fn identity(branch: &Branch, model: &Model) -> Result<Digest> {
+    #[cfg(feature = "local")]
+    if !model.is_remote() {
+        return Ok(embedder(branch, model).await?.fingerprint);
+    }
+    let parts = json!([model.endpoint, model.name, model.embedding_extra()]);
+    Ok(Digest::of_content(&parts))
 }
 
 async fn vectors(branch: &Branch, model: &Model, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-    let (store, identity) = (&branch.host().store, identity(model));
+    let (store, identity) = (&branch.host().store, identity(branch, model).await?);
     let hashes =
         |texts: &[&str]| Vec::from_iter(texts.iter().map(|text| identity.and(text.as_bytes())));
     // A request that is replayed brings no vectors. If they have been pruned, the next round asks anew.

@@ -99,6 +99,21 @@ fn rank_reads_all_of_a_long_text_and_of_a_long_query() {
 }
 
 #[test]
+fn rank_keeps_vectors_until_the_folder_has_another_model() {
+    let project = tiny_project(r#"rank("a query", ["some text"])[0].score"#);
+    let score = || project.run(&["main.rhai", "--json"]).json();
+    let by_mean = score();
+    assert_eq!(score(), by_mean);
+    let runs = project.run(&["runs", "--json"]).json();
+    assert!(runs[0]["tokens"] == 0 && runs[1]["tokens"] != 0, "{runs}");
+    project.write(
+        "encoder/1_Pooling/config.json",
+        r#"{ "pooling_mode_cls_token": true }"#,
+    );
+    assert_ne!(score(), by_mean);
+}
+
+#[test]
 fn a_model_is_downloaded_once() {
     let hub = Hub::start(tiny_encoder::files(), &[]);
     let project = Project::script(&format!(
