@@ -74,7 +74,9 @@ impl Terminal {
 
     /// Shows a finding of the checks, laid out as an error is.
     pub fn finding(&self, finding: &Error) {
-        screen::write_line(&diagnostic::warning(finding));
+        for finding in std::iter::once(finding).chain(&finding.further) {
+            screen::write_line(&diagnostic::warning(finding));
+        }
     }
 
     /// One line of tokens, cost and time, on a terminal only.

@@ -169,7 +169,9 @@ impl Reader<'_> {
         };
         if let Some(value) = value.filter(|_| binding.is_pattern()) {
             self.unpack(keyword.start, &binding, value, |_, _| "let ");
-        } else if keyword.text == "const" && self.known.changed.contains(&binding.start) {
+        } else if keyword.text == "const"
+            && (self.known.changed.contains(&binding.start) || self.changes_within(binding.start))
+        {
             self.rewrite(
                 keyword.start,
                 keyword.end,
@@ -178,6 +180,9 @@ impl Reader<'_> {
             );
         }
         self.declare_all(&binding, value.map_or(Kind::Optional, |value| value.kind));
+        if let Some(value) = value.filter(|_| !binding.is_pattern()) {
+            self.learn_copy(&binding.name, value);
+        }
         if self.is(",") && !self.in_brackets {
             self.rewrite(
                 self.token.start,

@@ -98,6 +98,12 @@ impl<'a> Reader<'a> {
         if used.arguments.is_some() && CHANGING.contains(&name.text) {
             self.learn_change(owner);
         }
+        if let ("get", Some([key]), true) = (name.text, used.arguments.as_deref(), owner.is_path) {
+            self.entry = Some((
+                self.end,
+                format!("{}[{}]", self.text(owner), self.text(key.value)),
+            ));
+        }
         if let Some(habit) = self
             .special_member(owner, &used)
             .or_else(|| self.habit(&used))
@@ -137,6 +143,17 @@ impl<'a> Reader<'a> {
                 let text = format!("{item} = {item} ?? {}; {item}", self.text(value.value));
                 (text, value.value.kind, TIGHT)
             }
+            Some([key, value])
+                if name == "setdefault" && self.source[..owner.start].trim_end().ends_with('=') =>
+            {
+                let item = format!("{}[{}]", self.text(owner), self.text(key.value));
+                let text = format!(
+                    "{{ {item} = {item} ?? {}; {item} }}",
+                    self.text(value.value)
+                );
+                self.entry = Some((self.end, item));
+                (text, value.value.kind, 0)
+            }
             Some(_) if name == "format" && self.source[..owner.end].ends_with(['"', '\'']) => {
                 self.note(
                     used.name.start,
@@ -152,7 +169,9 @@ impl<'a> Reader<'a> {
             text,
             format!("Rhai has no `.{name}` here"),
         );
-        self.learn_change(owner);
+        if name == "setdefault" {
+            self.learn_change(owner);
+        }
         Some(self.since(owner.start, kind, level))
     }
 
@@ -160,15 +179,6 @@ impl<'a> Reader<'a> {
     pub fn is_global(&self, expr: Expr, path: &str) -> bool {
         let root = path.split('.').next().unwrap_or(path);
         &self.source[expr.start..expr.end] == path && self.find(root).is_none()
-    }
-
-    /// Notes that the variable at the root of `expr` is changed.
-    pub fn learn_change(&mut self, expr: Expr) {
-        let root = self.lexer.token(expr.start, &mut |_| ());
-        let variable = self.find(root.text).filter(|_| expr.is_path);
-        self.learned
-            .changed
-            .extend(variable.map(|index| self.variables[index].at));
     }
 
     /// `None` inside, if no call follows.

@@ -147,8 +147,17 @@ impl Reader<'_> {
             let is_pair = is_in_parentheses && self.is("{") && !self.fits_pairs(items) && !is_map;
             let is_plain = !binding.is_pattern() && word.text == "in";
             let is_kept = !self.is_foreign(start) || !(is_map || items.kind == Kind::File);
-            if !is_javascript && (is_pair || is_plain && is_kept) {
+            if !is_javascript
+                && (is_pair || is_plain && is_kept && !self.changes_within(binding.start))
+            {
                 self.declare_all(&binding, Kind::Unknown);
+                if items.kind != Kind::Range {
+                    self.bind(items, 1);
+                }
+                // This is only to learn what changes. An item that does goes through `loop_header`.
+                if items.is_path && is_plain {
+                    self.learn_origin(&binding.name, String::new(), items.start);
+                }
                 return self.last_body("");
             }
             self.loop_header(&binding, items)
@@ -190,11 +199,33 @@ impl Reader<'_> {
             _ if is_indexed => (Kind::Numbered, vec![self.text(items)]),
             _ => (Kind::Unknown, Vec::new()),
         };
+        let source = self.source;
+        let path_in = |subject: &String| {
+            let found = source[items.start..items.end].find(subject.split(['.', '[']).next()?);
+            Some(items.start + found.filter(|_| !subject.contains('('))?)
+        };
+        if items.is_path && !binding.is_pattern() && kind == Kind::Unknown {
+            let (item, index, path) = (
+                &binding.name,
+                self.unused_name(&format!("{}_index", binding.name)),
+                self.text(items),
+            );
+            self.learn_origin(item, format!("{path}[{index}]"), items.start);
+            if self.changes_within(binding.start) {
+                return format!("({item}, {index}) in {path}{BREAK}");
+            }
+        }
         match (pair, kind, &subjects[..]) {
             (Some((key, value)), Kind::Entries, [map]) => {
+                if let Some(at) = path_in(map) {
+                    self.learn_origin(value, format!("{map}[{key}]"), at);
+                }
                 format!("{key} in {map}.keys(){BREAK} let {value} = {map}[{key}];")
             }
             (Some((index, item)), Kind::Numbered, [items]) => {
+                if let Some(at) = path_in(items) {
+                    self.learn_origin(item, format!("{items}[{index}]"), at);
+                }
                 format!("({item}, {index}) in {items}{BREAK}")
             }
             (Some((index, item)), Kind::Numbered, [items, first]) => {
@@ -204,7 +235,7 @@ impl Reader<'_> {
                 let items = if items.kind == Kind::Range {
                     self.text(items)
                 } else {
-                    self.as_array(items, 0)
+                    self.as_array(items, 1)
                 };
                 format!("{} in {items}{BREAK}{}", binding.name, binding.unpacking())
             }

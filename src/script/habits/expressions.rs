@@ -391,6 +391,7 @@ impl Reader<'_> {
                 false => format!("({path} ?? {default})"),
             };
             self.rewrite(owner.start, self.end, text, "a missing key gives `()`");
+            self.entry = Some((self.end, path));
             item.kind = if default == "0" {
                 Kind::Number
             } else {

@@ -8,6 +8,7 @@ mod bindings;
 mod calls;
 mod collections;
 mod control;
+mod copies;
 mod draft;
 mod expressions;
 mod lexer;

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Context;
+use super::copies::Origin;
 use super::draft::Draft;
 use super::lexer::{Class, Lexer, Token};
 
@@ -69,6 +70,8 @@ pub struct Facts {
     /// The variables that a function reads from outside itself.
     pub shared: HashSet<String>,
     pub changed: HashSet<usize>,
+    /// Those that are changed in place, if only through a copy of a part of them.
+    pub changed_within: HashSet<usize>,
     /// Of the variables that are assigned to after they are declared.
     pub kinds: HashMap<usize, Kind>,
     /// Variables that outlive the statement which sets them, by where that begins.
@@ -88,6 +91,7 @@ pub struct Variable {
     pub is_implicit: bool,
     /// The start of the statement with which it has ended.
     pub ended_with: Option<usize>,
+    pub origin: Option<Origin>,
 }
 
 pub struct Reader<'a> {
@@ -114,6 +118,10 @@ pub struct Reader<'a> {
     pub group: Option<(Expr, Expr)>,
     /// What the last call in the table was given, such as the map of `Object.entries`.
     pub subjects: Vec<String>,
+    /// The end of the last call that gives a map's entry, and that entry's path.
+    pub entry: Option<(usize, String)>,
+    /// The statements that must follow the current one, since it changes copies.
+    pub to_put_back: Vec<String>,
     depth: usize,
 }
 
@@ -141,6 +149,8 @@ impl<'a> Reader<'a> {
             in_case: false,
             group: None,
             subjects: Vec::new(),
+            entry: None,
+            to_put_back: Vec::new(),
             depth: 0,
         };
         reader.seek(0);
@@ -299,9 +309,15 @@ impl<'a> Reader<'a> {
     /// Whether the line at that place, or much of the file, has habits. There, what is Rhai but
     /// means something else in the other languages is taken in their sense.
     pub fn is_foreign(&self, at: usize) -> bool {
-        let lines = &self.known.lines_with_habits;
-        lines.contains(&self.draft.line_of(at))
-            || lines.len() > 1 && lines.len() * 10 >= self.known.statements
+        self.known
+            .lines_with_habits
+            .contains(&self.draft.line_of(at))
+            || self.is_foreign_file()
+    }
+
+    pub fn is_foreign_file(&self) -> bool {
+        let lines = self.known.lines_with_habits.len();
+        lines > 1 && lines * 4 >= self.known.statements && !self.context.parses
     }
 
     /// Whether that line itself has habits, or has a condition as JavaScript writes it among others.
@@ -322,6 +338,7 @@ impl<'a> Reader<'a> {
             kind: self.known.kinds.get(&at).copied().unwrap_or(kind),
             is_implicit,
             ended_with: None,
+            origin: None,
         });
     }
 

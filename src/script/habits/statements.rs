@@ -58,13 +58,18 @@ impl Reader<'_> {
             declarations += &format!("let {name};{BREAK}{}", self.draft.indentation(start));
             self.note(start, format!("`{name}` would end with its block"));
         }
+        let of_outer = std::mem::take(&mut self.to_put_back);
         let read = self.nested(|reader| {
             (reader.statement, reader.in_brackets, reader.in_condition) = (start, false, false);
             match reader.whole_statement()? {
                 true => Some(()),
-                false => reader.simple().and_then(|()| reader.semicolon(is_indented)),
+                false => {
+                    reader.simple()?;
+                    reader.semicolon(is_indented).map(|()| reader.put_back())
+                }
             }
         });
+        self.to_put_back = of_outer;
         if !declarations.is_empty() {
             self.draft.prepend(start, &declarations);
         }
@@ -295,6 +300,7 @@ impl Reader<'_> {
         } else {
             let is_shared = self.known.shared.contains(first.text) && self.outside == 0;
             let is_constant = !self.known.changed.contains(&first.start)
+                && !self.changes_within(first.start)
                 && (is_shared
                     || first.text.ends_with("_SCHEMA")
                     || matches!(first.text, "TRIGGER" | "ANNOTATIONS"));
@@ -322,6 +328,9 @@ impl Reader<'_> {
                 );
             }
         }
+        if !is_several {
+            self.learn_copy(first.text, value);
+        }
         Some(())
     }
 
@@ -345,7 +354,7 @@ impl Reader<'_> {
             self.draft
                 .replace(step.start.min(target.start), self.end, text);
             self.note(step.start, format!("Rhai has no `{}`", step.text));
-            self.learn_change(target);
+            self.learn_assignment(target, Kind::Number, false);
         } else if ASSIGNMENTS.contains(&self.token.text) {
             if !was_read && self.is("=") && target.end == first.end {
                 self.learned.read.remove(first.text);
@@ -363,6 +372,9 @@ impl Reader<'_> {
                 self.bind(value, 135);
             }
             self.learn_assignment(target, value.kind, operator.text == "=");
+            if operator.text == "=" && target.end == first.end {
+                self.learn_copy(first.text, value);
+            }
         }
         Some(())
     }
@@ -370,9 +382,11 @@ impl Reader<'_> {
     fn learn_assignment(&mut self, target: Expr, kind: Kind, replaces: bool) {
         let path = &self.source[target.start..target.end];
         let variable = self.find(path);
-        // Rhai lets a script set a field of a constant.
-        if variable.is_some() || !self.context.parses {
-            self.learn_change(target);
+        match variable {
+            Some(index) => _ = self.learned.changed.insert(self.variables[index].at),
+            // Rhai lets a script set a field of a constant.
+            None if self.context.parses => {}
+            None => self.learn_change(target),
         }
         if let Some((_, field)) = path.rsplit_once('.') {
             self.learned.fields.insert(field.to_owned());
