@@ -149,6 +149,7 @@ pub fn explain(task: &Task, cause: &EvalAltResult, at: Position) -> Error {
     };
     let hint = match cause {
         EvalAltResult::ErrorMismatchDataType(wanted, ..) if wanted == "bool" => Some(CONDITION),
+        EvalAltResult::ErrorFor(_) => Some("for a map, write `for key in map.keys()`"),
         _ if message.contains("()") => Some(NO_VALUE),
         _ if message.ends_with("`length`") => Some("use `len()`"),
         _ if message.starts_with("string has no field") => {

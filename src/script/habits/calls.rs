@@ -154,12 +154,9 @@ impl<'a> Reader<'a> {
                 self.entry = Some((self.end, item));
                 (text, value.value.kind, 0)
             }
-            Some(_) if name == "format" && self.source[..owner.end].ends_with(['"', '\'']) => {
-                self.note(
-                    used.name.start,
-                    "values go into text between backticks: `${x}`",
-                );
-                return Some(self.since(owner.start, Kind::Text, TIGHT));
+            Some(given) if name == "format" && self.source[..owner.end].ends_with(['"', '\'']) => {
+                let values = Vec::from_iter(given.iter().map(|it| (it.keyword, it.value)));
+                return Some(self.fill_template(owner, '{', &values));
             }
             _ => return None,
         };
@@ -320,6 +317,8 @@ impl<'a> Reader<'a> {
             | ("<closure>", Closure)
             | ("<file>", File)
             | ("<unknown>", Unknown) => true,
+            // Python counts the cuts of a split, and Rhai the pieces.
+            ("<cuts>", Number) => self.lexer.is_python && self.text(expr).parse::<u8>().is_ok(),
             ("<plain>", Text) => !self.text(expr).contains(['\\', '$']),
             ("<ungrouped>", Text) => !self
                 .text(expr)

@@ -3,7 +3,7 @@
 use super::calls::level_of;
 use super::lexer::Class;
 use super::reader::{Expr, Kind, Reader, TIGHT};
-use super::table::{OPERATORS, TYPES};
+use super::table::{OPERATIONS, OPERATORS, TYPES};
 
 const UNARY: u8 = 220;
 const COMPARISON: u8 = 90;
@@ -14,7 +14,7 @@ impl Reader<'_> {
             let first = reader.binary(0)?;
             let (test, then) = if reader.eat("?") {
                 let test = reader.truth(first, true);
-                let then = reader.bracketed(Self::expression)?;
+                let then = reader.bracketed(|reader| reader.branch(first))?;
                 reader.expect(":")?;
                 (test, then)
             } else if reader.is("if") && reader.continues() && !reader.context.parses {
@@ -26,7 +26,7 @@ impl Reader<'_> {
                 return Some(first);
             };
             reader.in_condition = false;
-            let otherwise = reader.expression()?;
+            let otherwise = reader.branch(first)?;
             let [test, yes, no] = [test, then, otherwise].map(|it| reader.text(it));
             let text = match no.starts_with("if ") && otherwise.level == 1 {
                 true => format!("if {test} {{ {yes} }} else {no}"),
@@ -41,6 +41,17 @@ impl Reader<'_> {
             };
             Some(reader.since(first.start, kind, 1))
         })
+    }
+
+    /// A branch of the choice that begins with `first`. If that is a statement, the branch may be one too.
+    fn branch(&mut self, first: Expr) -> Option<Expr> {
+        let start = self.token.start;
+        match first.start == self.statement {
+            true => self
+                .change_or_value()
+                .map(|()| self.since(start, Kind::Unknown, TIGHT)),
+            false => self.expression(),
+        }
     }
 
     /// An expression that must be true or false, up to an `if` or a `?`.
@@ -141,6 +152,17 @@ impl Reader<'_> {
         (start, end): (usize, usize),
         mut right: Expr,
     ) -> Expr {
+        let is_it = |(kind, sign, _): &&(Kind, &str, &str)| (*kind, *sign) == (left.kind, operator);
+        if let Some((kind, _, rhai)) = OPERATIONS.iter().find(is_it) {
+            let text = self.fill(rhai, Some(left), &[right]);
+            self.rewrite(
+                left.start,
+                self.end,
+                text,
+                format!("Rhai's `{operator}` does not do this"),
+            );
+            return self.since(left.start, *kind, level_of(rhai));
+        }
         let has = |kind| left.kind == kind || right.kind == kind;
         let is_value = |expr: Expr| !matches!(expr.kind, Kind::Bool | Kind::Unknown);
         let is_default =
@@ -168,18 +190,6 @@ impl Reader<'_> {
                 (left, right) = (self.truth(left, true), self.truth(right, true));
                 Kind::Bool
             }
-            "*" if left.kind == Kind::Text => {
-                let rhai = "{ let text = \"\"; for _n in 0..$1 { text += $0; } text }";
-                let text = self.fill(rhai, Some(left), &[right]);
-                self.rewrite(left.start, self.end, text, "`*` does not repeat text");
-                return self.since(left.start, Kind::Text, 0);
-            }
-            "*" if left.kind == Kind::Array => {
-                let rhai = "{ let all = []; for _n in 0..$1 { all += $0; } all }";
-                let text = self.fill(rhai, Some(left), &[right]);
-                self.rewrite(left.start, self.end, text, "`*` does not repeat an array");
-                return self.since(left.start, Kind::Array, 0);
-            }
             "==" | "!=" if self.source[left.start..].starts_with("typeof ") => {
                 let name = self.source[right.start..right.end].trim_matches(['"', '\'']);
                 let types = TYPES.iter().find(|(known, _)| *known == name);
@@ -191,8 +201,18 @@ impl Reader<'_> {
                 Kind::Bool
             }
             "%" if left.kind == Kind::Text => {
-                self.note(start, "values go into text between backticks: `${x}`");
-                Kind::Text
+                let is_tuple =
+                    right.kind == Kind::Array && self.source[right.start..].starts_with('(');
+                let values = if is_tuple {
+                    std::mem::take(&mut self.tuple)
+                } else {
+                    vec![right]
+                };
+                return self.fill_template(
+                    left,
+                    '%',
+                    &Vec::from_iter(values.into_iter().map(|it| (None, it))),
+                );
             }
             "/" if written == "/" && !has(Kind::Float) && self.is_foreign(start) => {
                 self.rewrite(
@@ -470,6 +490,7 @@ impl Reader<'_> {
                     "an array takes the place of a tuple",
                 );
                 self.draft.replace(self.end - 1, self.end, "]");
+                self.tuple = items;
                 Some(self.since(open.start, Kind::Array, TIGHT))
             }
         }

@@ -11,6 +11,7 @@ mod control;
 mod copies;
 mod draft;
 mod expressions;
+mod formats;
 mod lexer;
 mod reader;
 mod statements;

@@ -116,6 +116,8 @@ pub struct Reader<'a> {
     pub in_case: bool,
     /// The last expression in parentheses, with and without them.
     pub group: Option<(Expr, Expr)>,
+    /// The items of the last tuple.
+    pub tuple: Vec<Expr>,
     /// What the last call in the table was given, such as the map of `Object.entries`.
     pub subjects: Vec<String>,
     /// The end of the last call that gives a map's entry, and that entry's path.
@@ -148,6 +150,7 @@ impl<'a> Reader<'a> {
             in_condition: false,
             in_case: false,
             group: None,
+            tuple: Vec::new(),
             subjects: Vec::new(),
             entry: None,
             to_put_back: Vec::new(),

@@ -109,7 +109,7 @@ impl Reader<'_> {
     }
 
     /// `value` as text, if it cannot go into a string as it is.
-    fn made_text(&self, value: Expr) -> Option<String> {
+    pub fn made_text(&self, value: Expr) -> Option<String> {
         let rhai = match value.kind {
             Kind::Caught if self.is_foreign(value.start) && !self.context.parses => "$0.message",
             Kind::Map | Kind::Defaults(_) if self.is_foreign(value.start) => "to_json($0)",
@@ -143,7 +143,7 @@ impl Reader<'_> {
                     let value = self.hole(start + at)?;
                     let format = self.source[self.token.start..].split('}').next()?;
                     at = self.token.start + format.len() + 1 - start;
-                    text += &self.formatted(value, format);
+                    text += &self.formatted(value, format)?;
                 }
                 ('\\', Some(escaped)) if !prefix.contains('r') => {
                     at += escaped.len_utf8();
@@ -170,35 +170,6 @@ impl Reader<'_> {
         }
         let quote = if is_template { '`' } else { '"' };
         Some(format!("{quote}{text}{quote}"))
-    }
-
-    /// A hole of an f-string, with what follows its value there, such as `:.2f`.
-    fn formatted(&mut self, value: Expr, format: &str) -> String {
-        let text = self.made_text(value).unwrap_or_else(|| self.text(value));
-        let (width, precision) = format.split_once('.').unwrap_or((format, ""));
-        let commas = if width == ":," {
-            ""
-        } else {
-            ".replace(\",\", \"\")"
-        };
-        let digits = precision.trim_end_matches(['f', '%']);
-        match (width, &precision[digits.len()..]) {
-            ("" | ":d" | ":s", _) => format!("${{{text}}}"),
-            ("!r", _) => format!("${{to_json({text})}}"),
-            (":,", "") => format!("${{format_number({text})}}"),
-            (":" | ":,", "f") => format!("${{format_number({text}, {digits}){commas}}}"),
-            (":", "%") => format!(
-                "${{format_number({} * 100, {digits})}}%",
-                self.operand(value, 180)
-            ),
-            _ => {
-                self.note(
-                    value.end,
-                    format!("Rhai has no `{format}`: use `pad` or `format_number`"),
-                );
-                format!("${{{text}}}")
-            }
-        }
     }
 
     /// The values with a space between them, as `print` shows several.

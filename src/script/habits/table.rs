@@ -17,6 +17,17 @@ pub const OPERATORS: &[(&str, &str, u8)] = &[
     ("*", "*", 180), ("/", "/", 180), ("//", "/", 180), ("%", "%", 180), ("**", "**", 190), ("<<", "<<", 210), (">>", ">>", 210),
 ];
 
+/// The kind of a left operand and of the result, an operator that Rhai lacks for it, and the Rhai.
+#[rustfmt::skip]
+pub const OPERATIONS: &[(Kind, &str, &str)] = &[
+    (Text, "*", "{ let text = \"\"; for _n in 0..$1 { text += $0; } text }"),
+    (Array, "*", "{ let all = []; for _n in 0..$1 { all += $0; } all }"),
+    (Array, "-", "$0.filter(|item| item !in $1)"),
+    (Array, "&", "$0.filter(|item| item in $1)"),
+    (Array, "|", "($0 + $1).unique()"),
+    (Map, "|", "$0 + $1"),
+];
+
 /// What JavaScript's `typeof` gives, and `type_of` for the same values.
 pub const TYPES: &[(&str, &str)] = &[
     ("undefined", r#"["()"]"#),
@@ -96,7 +107,7 @@ const FOREIGN: &[Habit] = &[
     ("JSON.stringify(_, ..) | json.dumps(_, ..)", "to_json($1)", Text),
     ("JSON.parse(_) | json.loads(_)", "parse_json($1)", Unknown),
     ("yaml.safe_load(<text>)", "parse_yaml($1)", Unknown),
-    ("Promise.all(_) | Promise.resolve(_) | asyncio.run(_) | structuredClone(_) | copy.deepcopy(_) | dict(_)", "$1", Unknown),
+    ("Promise.all(_) | Promise.resolve(_) | asyncio.run(_) | structuredClone(_) | copy.deepcopy(_) | dict(<map>) | dict(<unknown>)", "$1", Unknown),
     ("asyncio.gather(..._)", "$1", Array),
     ("Error(_) | TypeError(_) | RangeError(_) | Exception(_) | ValueError(_) | RuntimeError(_) | KeyError(_)", "$1", Text),
     ("time.sleep(_) | asyncio.sleep(_)", "sleep($1)", Unknown),
@@ -137,6 +148,8 @@ const FOREIGN: &[Habit] = &[
     ("Math.min(_, _)", "min($1, $2)", Number),
     ("Math.max(..._) | max(_)", "@1.reduce(|most, next| max(most ?? next, next))", Unknown),
     ("Math.min(..._) | min(_)", "@1.reduce(|least, next| min(least ?? next, next))", Unknown),
+    ("max(_, default=)", "@1.reduce(|most, next| max(most ?? next, next)) ?? $2", Unknown),
+    ("min(_, default=)", "@1.reduce(|least, next| min(least ?? next, next)) ?? $2", Unknown),
     ("max(_, key=)", "{ let copy = @1; copy.reverse(); copy.sort($2); copy[-1] }", Unknown),
     ("min(_, key=)", "{ let copy = @1; copy.sort($2); copy[0] }", Unknown),
     ("statistics.mean(_) | mean(_)", "parse_float($1.sum()) / $1.len()", Float),
@@ -151,6 +164,8 @@ const FOREIGN: &[Habit] = &[
     (".lstrip() | .trimStart()", "regex(`^\\s+`).replace($0, \"\")", Text),
     (".rstrip() | .trimEnd()", "regex(`\\s+$`).replace($0, \"\")", Text),
     (".strip(_)", "{ let text = $0; while text != \"\" && text[0] in $1 { text = text[1..]; } while text != \"\" && text[-1] in $1 { text = text[..-1]; } text }", Text),
+    (".lstrip(_)", "{ let text = $0; while text != \"\" && text[0] in $1 { text = text[1..]; } text }", Text),
+    (".rstrip(_)", "{ let text = $0; while text != \"\" && text[-1] in $1 { text = text[..-1]; } text }", Text),
     (".startsWith(_) | .startswith(_)", "$0.starts_with($1)", Bool),
     (".endsWith(_) | .endswith(_)", "$0.ends_with($1)", Bool),
     (".splitlines()", "$0.lines()", Array),
@@ -161,6 +176,7 @@ const FOREIGN: &[Habit] = &[
     (".padEnd(_) | .ljust(_)", "{ let text = $0; text.pad($1, \" \"); text }", Text),
     (".padStart(_) | .rjust(_)", "{ let gap = \"\"; gap.pad($1 - $0.len(), \" \"); gap + $0 }", Text),
     (".padStart(_, _) | .rjust(_, _)", "{ let gap = \"\"; gap.pad($1 - $0.len(), $2); gap + $0 }", Text),
+    (".zfill(_)", "{ let gap = \"\"; gap.pad($1 - $0.len(), \"0\"); gap + $0 }", Text),
     (".localeCompare(_)", "if $0 < $1 { -1 } else if $0 > $1 { 1 } else { 0 }", Number),
     ("<text>.join(_)", "@1.join($0)", Text),
     ("encodeURIComponent(_) | urllib.parse.quote(_)", "url_encode($1)", Text),
@@ -173,6 +189,8 @@ const FOREIGN: &[Habit] = &[
     (".match(<regex>)", "$1.captures($0)", Optional),
     ("<regex>.test(_)", "$0.is_match($1)", Bool),
     ("<regex>.exec(_) | <regex>.search(_)", "$0.captures($1)", Optional),
+    ("<regex>.match(_)", "{ let found = $0.captures($1); if found != () && $1.starts_with(found[0]) { found } }", Optional),
+    ("<regex>.sub(<plain>, _)", "$0.replace($2, $1)", Text),
     ("re.search(_, _)", "regex($1).captures($2)", Optional),
     ("re.match(_, _)", "regex(\"^(?:\" + $1 + \")\").captures($2)", Optional),
     ("re.fullmatch(_, _)", "regex(\"^(?:\" + $1 + \")$\").captures($2)", Optional),
@@ -186,7 +204,9 @@ const FOREIGN: &[Habit] = &[
     ("<array>.append(<item>) | <unknown>.append(<map>)", "$0.push($1)", Unknown),
     (".extend(_) | .push(..._)", "$0.append($1)", Unknown),
     (".unshift(_)", "$0.insert(0, $1)", Unknown),
-    (".pop(_)", "$0.remove($1)", Unknown),
+    (".pop(_) | .splice(_, 1)", "$0.remove($1)", Unknown),
+    (".pop(_, _)", "$0.remove($1) ?? $2", Unknown),
+    ("<array>.remove(<text>)", "$0.remove($0.index_of($1))", Unknown),
     (".concat(_)", "$0 + $1", Unknown),
     (".includes(_) | .has(_) | .has_key(_) | .hasOwnProperty(_)", "$0.contains($1)", Bool),
     (".indexOf(_) | .findIndex(_) | .index(_) | <text>.find(<text>)", "$0.index_of($1)", Number),
@@ -239,7 +259,8 @@ const FOREIGN: &[Habit] = &[
     ("Object.values(_)", "$1.values()", Array),
     ("Object.entries(_)", "$1.keys().zip($1.values(), |key, value| [key, value])", Entries),
     (".items() | .entries()", "$0.keys().zip($0.values(), |key, value| [key, value])", Entries),
-    ("Object.fromEntries(_) | Map(_)", "{ let map = #{}; for pair in $1 { map[pair[0]] = pair[1]; } map }", Map),
+    ("Object.fromEntries(_) | Map(_) | dict(<array>)", "{ let map = #{}; for pair in $1 { map[pair[0]] = pair[1]; } map }", Map),
+    ("Object.groupBy(_, _)", "$1.group_by($2)", Map),
     ("Object.assign(#{}, _, _)", "$2 + $3", Map),
     // Files and the web.
     ("fs.readFileSync(_, ..) | fs.readFile(_, ..) | fs.promises.readFile(_, ..)", "fs.read($1)", Text),
@@ -271,7 +292,8 @@ const FOREIGN: &[Habit] = &[
 const AMBIGUOUS: &[Habit] = &[
     (".length", "$0.len()", Number),
     ("<array>.append(_) | <unknown>.append(_)", "$0.push($1)", Unknown),
-    (".split(_, 1)", "$0.split($1, 2)", Array),
+    (".split(_, <cuts>)", "$0.split($1, $2 + 1)", Array),
+    (".reduce(_)", "$0[1..].reduce($1, $0[0])", Unknown),
     ("int(_)", "parse_float($1).to_int()", Number),
     ("round(_)", "round($1).to_int()", Number),
     ("<used>.sort()", "{ let copy = $0; copy.sort(); copy }", Array),
