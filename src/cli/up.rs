@@ -75,12 +75,11 @@ impl Resume {
                 .with_hint("`mcp-run up --review` holds its writes, and `mcp-run view --approve` shows them"));
         }
         let only_these = !named.is_empty();
-        let mut events = Vec::new();
+        let (open, mut events) = (store.open_runs(job).await?, Vec::new());
         for (run, decision) in named {
             let status = store.run(run).await?.map(|run| run.summary.status);
             let is_asked_for = decision.fresh || decision.repeat_writes || decision.refresh;
-            let is_open = store.open_events(job, Some(&[run])).await?.count() > 0;
-            if is_open || is_asked_for && status != Some(Status::Missed) {
+            if open.contains_key(&run) || is_asked_for && status != Some(Status::Missed) {
                 events.push((run, decision));
             } else {
                 command.terminal.show(Event::Notice(&format!(
@@ -89,8 +88,8 @@ impl Resume {
             }
         }
         if !only_these {
-            let stopped = store.stopped_events(job).await?.into_iter();
-            events.extend(stopped.map(|run| (run, decision(flags))));
+            let stopped = open.into_iter().filter(|(_, has_stopped)| *has_stopped);
+            events.extend(stopped.map(|(run, _)| (run, decision(flags))));
         }
         let name = store
             .batch(job)

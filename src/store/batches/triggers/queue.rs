@@ -1,5 +1,7 @@
 //! Which of a trigger's events run next.
 
+use std::collections::BTreeMap;
+
 use rusqlite::{Connection, OptionalExtension};
 use serde_json::{Value, json};
 
@@ -115,12 +117,12 @@ impl Store {
         .await
     }
 
-    /// The events that wait for a person, or to be tried again.
-    pub async fn stopped_events(&self, job: JobId) -> Result<Vec<RunId>> {
-        let sql = "SELECT run FROM open_events WHERE job = ? AND NOT is_claimed AND (due IS NULL OR tries > 0)";
+    /// Each open event's run, and whether it has stopped: it waits for a person, or to be tried again.
+    pub async fn open_runs(&self, job: JobId) -> Result<BTreeMap<RunId, bool>> {
+        let sql = "SELECT run, NOT is_claimed AND (due IS NULL OR tries > 0) FROM open_events WHERE job = ?";
         self.with(move |connection| {
             let mut select = connection.prepare(sql)?;
-            let runs = select.query_map([job], |row| row.get(0))?;
+            let runs = select.query_map([job], |row| <(RunId, bool)>::try_from(row))?;
             Ok(runs.collect::<Result<_, _>>()?)
         })
         .await
