@@ -108,6 +108,7 @@ impl Stubs {
                 arguments,
             } => self.call_tool(server, tool, arguments).await,
             Effect::Chat { request, .. } => self.chat(request).await,
+            Effect::Decide { text, menu, model } => self.decide(text, menu, model).await,
             Effect::Embed { texts, model, .. } => self.embeddings(texts, model).await,
             Effect::ListTools { server } => self.list_tools(server),
             Effect::ListResources { server } => self.list_resources(server),
@@ -130,13 +131,14 @@ impl Stubs {
             }
             Effect::Uuid => Ok(format!("00000000-0000-4000-8000-{:012}", self.draw()).into()),
             Effect::Random => self.random_number().await,
-            _ => match json_of(&effect) {
-                request if request["effect"] == "decide" => self.decide(request).await,
-                request => Err(failure(format!(
-                    "a test cannot stub {}",
-                    describe(&request)
-                ))),
-            },
+            // These are steps of live work, or an embedding program's functions.
+            Effect::FindTool { .. }
+            | Effect::Index { .. }
+            | Effect::Route { .. }
+            | Effect::Function { .. } => {
+                let call = describe(&json_of(&effect));
+                Err(failure(format!("a test cannot stub {call}")))
+            }
         })
     }
 

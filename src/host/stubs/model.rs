@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::Stubs;
 use crate::builtin;
+use crate::data::decision::{Chosen, Menu};
 use crate::data::effect::{json_of, plain};
 use crate::data::error::{Kind, Result};
 use crate::data::message::{Message, Reply, Role, ToolCall, Usage};
@@ -57,9 +58,7 @@ impl Stubs {
         };
         message.reasoning = full.reasoning;
         for (index, written) in full.tool_calls.iter().enumerate() {
-            let fields = written.as_object().into_iter().flatten();
-            let is_known = |key: &str| ["id", "name", "arguments", "error"].contains(&key);
-            let is_plain = fields.map(|(key, _)| key.as_str()).all(is_known);
+            let is_plain = has_only(written, &["id", "name", "arguments", "error"]);
             let call = ToolCall::deserialize(written).ok();
             let call = call.filter(|call| is_plain && !call.name.is_empty());
             let mut call = call.ok_or_else(|| stub.misfit(TOOL_CALL, written))?;
@@ -97,14 +96,18 @@ impl Stubs {
         (exists && !is_offered).then(|| format!("there is no tool `{name}`"))
     }
 
-    pub(super) async fn decide(&self, request: Value) -> Result<Value> {
+    pub(super) async fn decide(
+        &self,
+        text: &str,
+        menu: &Menu,
+        model: Option<&str>,
+    ) -> Result<Value> {
         let example = r#"model: |request| "CHOICE""#;
         let stub = self.require(self.model.as_ref(), "llm.decide", example)?;
-        let choices = request["choices"].as_array().into_iter().flatten();
-        let choices = Vec::from_iter(choices.map(|choice| &choice["name"]));
-        let (text, question, model) = (&request["text"], &request["question"], &request["model"]);
+        let choices = Value::from_iter(menu.names());
+        let wanted = format!("one of {choices}, or #{{ choice, probability }}");
         let asked =
-            json!({ "text": text, "question": question, "choices": choices, "model": model });
+            json!({ "text": text, "question": menu.question, "choices": choices, "model": model });
         let given = stub
             .respond(self.note("llm.decide", asked), Kind::Model)
             .await?;
@@ -112,10 +115,10 @@ impl Stubs {
             true => given.clone(),
             false => json!({ "choice": given }),
         };
-        let wanted = format!("one of {}, or #{{ choice, probability }}", json!(choices));
-        match choices.contains(&&decision["choice"]) {
-            true => Ok(decision),
-            false => Err(stub.misfit(&wanted, &given)),
+        let is_plain = has_only(&decision, &["choice", "probability", "probabilities"]);
+        match Chosen::deserialize(&decision) {
+            Ok(chosen) if is_plain && menu.place_of(&chosen.choice).is_some() => Ok(decision),
+            _ => Err(stub.misfit(&wanted, &given)),
         }
     }
 
@@ -130,4 +133,10 @@ impl Stubs {
         }
         Ok(json_of(&vectors))
     }
+}
+
+/// A misspelt field would otherwise be passed over.
+fn has_only(map: &Value, fields: &[&str]) -> bool {
+    let mut given = map.as_object().into_iter().flatten();
+    given.all(|(name, _)| fields.contains(&name.as_str()))
 }

@@ -52,6 +52,7 @@ fn a_call_with_no_stub_fails_the_test_whatever_is_caught() {
     let cases = [
         (r#"llm.chat("?")"#, "llm.chat"),
         (r#"llm.embed("?")"#, "llm.embed"),
+        (r#"llm.decide("?", ["a", "b"])"#, "llm.decide"),
         (r#"mcp.call("send")"#, "the tool `send`"),
         (r#"mcp.call("crm", "send")"#, "the tool `send`"),
         (r#"mcp.dispatch(#{ name: "send" })"#, "the tool `send`"),
@@ -98,6 +99,7 @@ fn a_call_with_no_stub_fails_the_test_whatever_is_caught() {
 fn a_mistake_in_a_test_is_never_taken_for_the_scripts_error() {
     let chat = |stubs: &str| format!(r#"test::run("chat.rhai", #{{ {stubs} }});"#);
     let run = |call: &str, stubs: &str| format!("test::run(|| {call}, #{{ {stubs} }});");
+    let decide = r#"llm.decide("?", ["a", "b"])"#;
     let get = r#"http.get("http://localhost/")"#;
     let cases = [
         (chat("model: []"), "has no reply left for call 1"),
@@ -149,6 +151,11 @@ fn a_mistake_in_a_test_is_never_taken_for_the_scripts_error() {
         ("try { assert(false); } catch {}".into(), "assertion failed"),
         ("assert(1);".into(), "must be true or false"),
         ("1 == 2".into(), "gave false"),
+        (run(decide, r#"model: "c""#), r#"one of ["a","b"]"#),
+        (
+            run(decide, r#"model: #{ choice: "a", chance: 0.5 }"#),
+            "one of",
+        ),
         (
             chat("model: |text, options| 1"),
             "takes one parameter at most",

@@ -36,6 +36,13 @@ fn test_data_is_held_to_the_schema_and_gets_its_types() {
     for wrong in [#{ content: "two" }, #{}, "two"] { assert_eq(test::run(ask, #{ model: [wrong] }).error.kind, "schema"); }
 }
 
+fn test_a_decision_is_a_choice_or_has_a_probability() {
+    let decide = || llm.decide("Win a prize", #{ fine: "Wanted", spam: "Unwanted" }, #{ question: "Which?" });
+    let run = test::run(decide, #{ model: |request| request.choices[1] });
+    assert_eq([run.value.choice, run.value.probability, run.calls[0].arguments.question], ["spam", (), "Which?"]);
+    assert_eq(test::run(decide, #{ model: #{ choice: "fine", probability: 0.6 } }).value.probability, 0.6);
+}
+
 fn test_half_an_answer_is_an_error() {
     let cut = #{ content: "The", finish_reason: "length" };
     assert_eq(test::run(|| llm.chat("?"), #{ model: cut }).error.data.code, "length");
