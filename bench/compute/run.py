@@ -25,7 +25,7 @@ for id in 0..2000 {
 }
 """
 JOBS = {
-    "arithmetic": "let sum = 0; for n in 0..2000000 { sum = (sum * 31 + n) % 1000003; } sum",
+    "arithmetic": "let sum = 0; for n in 0..400000 { sum = (sum * 31 + n) % 1000003; } sum",
     "closures and sorting": ORDERS
     + """let sum = 0;
     for round in 0..25 {

@@ -4,9 +4,9 @@
 //! compiled as if it began on the line after the last one, and a position alone tells the file.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use parking_lot::RwLock;
+use parking_lot::Mutex;
 use rhai::Position;
 use serde_json::Value;
 
@@ -34,7 +34,30 @@ pub struct Program {
     pub declared: Declared,
     pub templates: Templates,
     /// The main file, then the modules, in the order of their lines.
-    units: RwLock<Vec<Arc<Unit>>>,
+    units: UnitList,
+    /// Held while a module is compiled and added.
+    adding: Mutex<()>,
+}
+
+/// It only grows, so it is read with no lock. Each use of a variable reads it, on every thread.
+struct UnitList {
+    unit: Arc<Unit>,
+    next: OnceLock<Box<UnitList>>,
+}
+
+impl UnitList {
+    fn of(unit: Arc<Unit>) -> Self {
+        let next = OnceLock::new();
+        Self { unit, next }
+    }
+
+    fn tails(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |list| list.next.get().map(Box::as_ref))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &Arc<Unit>> {
+        self.tails().map(|list| &list.unit)
+    }
 }
 
 impl Program {
@@ -53,7 +76,8 @@ impl Program {
             files,
             description: description(&main.text),
             declared: Declared::of(&main, &mut problems),
-            units: RwLock::new(vec![main.clone()]),
+            units: UnitList::of(main.clone()),
+            adding: Mutex::default(),
             main,
         };
         program.read_named_files(&mut problems);
@@ -97,26 +121,30 @@ impl Program {
             let mut own = [path, files::beside(&self.main.path, &file)].into_iter();
             path = own.find(is_there).unwrap_or(built_in);
         }
-        let mut units = self.units.write();
-        if let Some(unit) = units.iter().find(|unit| unit.path == path) {
+        let _alone = self.adding.lock();
+        if let Some(unit) = self.units.iter().find(|unit| unit.path == path) {
             return Ok(unit.clone());
         }
         let text = self.files.require(&path, "module", Kind::Syntax)?;
-        let lines_before = units.last().map_or(0, |last| last.end());
+        let last = self.units.tails().last().unwrap_or(&self.units);
+        let lines_before = last.unit.end();
         let unit = Arc::new(Unit::compile(self.rhai(), &path, text, lines_before)?);
-        units.push(unit.clone());
+        last.next
+            .get_or_init(|| Box::new(UnitList::of(unit.clone())));
         Ok(unit)
     }
 
     pub fn units(&self) -> Vec<Arc<Unit>> {
-        self.units.read().clone()
+        self.units.iter().cloned().collect()
     }
 
     pub fn unit_at(&self, at: Position) -> Arc<Unit> {
         let line = at.line().unwrap_or(0);
-        let units = self.units.read();
-        let unit = units.iter().rfind(|unit| unit.lines_before < line);
-        unit.unwrap_or(&self.main).clone()
+        let begun = self
+            .units
+            .iter()
+            .take_while(|unit| unit.lines_before < line);
+        begun.last().unwrap_or(&self.main).clone()
     }
 
     /// Gives `error` that position, unless it has a more exact one.
@@ -129,7 +157,7 @@ impl Program {
 
     /// Whether a closure leaves the variable that it captured at that index as it is.
     pub fn only_reads(&self, closure: &str, index: usize) -> bool {
-        let units = self.units.read();
+        let units = &self.units;
         let names_this = units.iter().any(|unit| unit.uses.names_this);
         let only_reads = |unit: &Arc<Unit>| {
             let definition = unit
@@ -149,16 +177,13 @@ impl Program {
 
     /// Whether the script may read `data` in the result of the method that it calls there.
     pub fn reads_data_of(&self, call: Position) -> bool {
-        self.units
-            .read()
-            .iter()
-            .any(|unit| unit.uses.shares_variables)
+        self.units.iter().any(|unit| unit.uses.shares_variables)
             || self.unit_at(call).uses.reads_data_of(call)
     }
 
     /// Whether some `catch` has a variable of that name.
     pub fn catches_into(&self, name: &str) -> bool {
-        let units = self.units.read();
+        let units = &self.units;
         let mut names = units.iter().flat_map(|unit| &unit.outline.catch_variables);
         names.any(|known| known == name)
     }
@@ -169,7 +194,7 @@ impl Program {
             Value::Array(items) => items.iter_mut().for_each(|v| self.order_as_written(v)),
             Value::Object(fields) => {
                 fields.values_mut().for_each(|v| self.order_as_written(v));
-                let units = self.units.read();
+                let units = &self.units;
                 let mut orders = units.iter().flat_map(|unit| &unit.outline.key_orders);
                 let written = orders.find(|keys| {
                     keys.len() == fields.len() && keys.iter().all(|k| fields.contains_key(&**k))
