@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use rusqlite::{Connection, ErrorCode};
 use tokio::sync::oneshot;
 
@@ -17,8 +17,10 @@ use crate::data::error::{Error, Kind, Result};
 use crate::system::wait::Wait;
 use crate::system::warning::warn;
 
-/// How long a record waits for those of other runs. A commit costs more than all of its rows do.
+/// The time between two commits, unless most runs wait. A commit costs more than all of its rows do.
 const LINGER: Duration = Duration::from_millis(2);
+/// How long a task that nobody waits for, such as the record of a read, waits for another's commit.
+const LAG: Duration = Duration::from_millis(20);
 /// How long SQLite waits for another process, before we look whether to keep waiting.
 const BUSY_TIMEOUT: Duration = Duration::from_millis(200);
 
@@ -75,6 +77,8 @@ struct Queue {
     round: u64,
     commit_is_scheduled: bool,
     commit_is_due: bool,
+    /// The thread has had nothing to do for a while, and waits with no time-out.
+    is_dormant: bool,
     closing: bool,
 }
 
@@ -110,7 +114,30 @@ impl Shared {
                     shared.ready.notify_one();
                 }
             });
+        } else if queue.awaited == 1 {
+            drop(queue);
+            self.ready.notify_one();
         }
+    }
+
+    /// Waits until it is time for the next commit.
+    fn wait_for_tasks(&self) -> MutexGuard<'_, Queue> {
+        let (mut queue, earliest) = (self.queue.lock(), Instant::now() + LINGER);
+        loop {
+            let may_lag = |queue: &mut Queue| queue.awaited == 0 && !queue.closing;
+            self.ready.wait_while_for(&mut queue, may_lag, LAG);
+            if !queue.tasks.is_empty() || queue.closing {
+                break;
+            }
+            queue.is_dormant = true;
+            let is_idle = |queue: &mut Queue| queue.tasks.is_empty() && !queue.closing;
+            self.ready.wait_while(&mut queue, is_idle);
+            queue.is_dormant = false;
+        }
+        let may_linger = |queue: &mut Queue| !queue.commit_is_due && !queue.closing;
+        self.ready
+            .wait_while_until(&mut queue, may_linger, earliest);
+        queue
     }
 }
 
@@ -171,9 +198,9 @@ impl Writer {
             }));
         }
         let (shared, round) = (Arc::clone(&self.shared), queue.round);
-        let is_first = queue.tasks.len() == 1;
+        let is_dormant = queue.is_dormant;
         drop(queue);
-        if is_first {
+        if is_dormant {
             shared.ready.notify_one();
         }
         async move {
@@ -209,12 +236,7 @@ fn serve(shared: &Shared, folder: Option<&Path>) {
         Ok(connection)
     });
     loop {
-        let mut queue = shared.queue.lock();
-        let is_idle = |queue: &mut Queue| queue.tasks.is_empty() && !queue.closing;
-        shared.ready.wait_while(&mut queue, is_idle);
-        // The wait is timed here, since the thread of the run that began it may be busy.
-        let may_linger = |queue: &mut Queue| !queue.commit_is_due && !queue.closing;
-        shared.ready.wait_while_for(&mut queue, may_linger, LINGER);
+        let mut queue = shared.wait_for_tasks();
         queue.round += 1;
         (
             queue.awaited,
