@@ -129,7 +129,8 @@ async fn passages(
     model: Option<&Model>,
     texts: Vec<String>,
 ) -> Result<(Vec<String>, Passages)> {
-    let split: Box<dyn FnOnce(&[String]) -> Passages + Send> = match model {
+    type Split = dyn FnOnce(&[String]) -> Passages + Send;
+    let split: Box<Split> = match model {
         #[cfg(feature = "local")]
         Some(model) if !model.is_remote() => {
             /// Somewhat fewer than English has, so that most passages fit at the first cut.
