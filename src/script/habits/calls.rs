@@ -98,6 +98,18 @@ impl<'a> Reader<'a> {
         if used.arguments.is_some() && CHANGING.contains(&name.text) {
             self.learn_change(owner);
         }
+        let variable = self.find(&self.source[owner.start..owner.end]);
+        if let Some(index) =
+            variable.filter(|_| owner.kind == Kind::Unknown && !self.context.parses)
+            && matches!(
+                (name.text, used.arguments.as_deref()),
+                ("items" | "keys" | "values", Some([]))
+            )
+        {
+            self.learned
+                .kinds
+                .insert(self.variables[index].at, Kind::Map);
+        }
         if let ("get", Some([key]), true) = (name.text, used.arguments.as_deref(), owner.is_path) {
             self.entry = Some((
                 self.end,

@@ -6,6 +6,9 @@ use super::lexer::Class;
 use super::reader::{Expr, Kind, Reader, TIGHT};
 use super::table::QUOTED_KEYS;
 
+/// A comprehension with one of these names may go through a text, as only a loop can.
+const CHARACTERS: [&str; 5] = ["c", "ch", "char", "letter", "digit"];
+
 enum Entry {
     /// An item, or a field whose key is written out.
     Plain(Expr),
@@ -216,7 +219,11 @@ impl Reader<'_> {
         }
         self.variables.truncate(outer);
         let (text, level) = match (&loops[..], value) {
-            ([only], None) if only.items.kind != Kind::Range => (self.as_chain(only, item), TIGHT),
+            ([only], None)
+                if only.items.kind != Kind::Range && !CHARACTERS.contains(&&*only.binding.name) =>
+            {
+                (self.as_chain(only, item), TIGHT)
+            }
             _ => (self.as_loops(&loops, item, value), 0),
         };
         self.rewrite(item.start, self.end, text, "Rhai has no comprehensions");

@@ -78,7 +78,7 @@ impl Reader<'_> {
             Kind::Number | Kind::Float => ["$0 != 0", "$0 == 0"],
             Kind::Text => ["$0 != \"\"", "$0 == \"\""],
             Kind::Array | Kind::Map | Kind::Defaults(_) if self.lexer.is_python => {
-                ["!$0.is_empty()", "$0.is_empty()"]
+                ["bool($0)", "!bool($0)"]
             }
             Kind::Unknown if self.is_foreign_line(expr.start) => ["bool($0)", "!bool($0)"],
             Kind::Unknown => return expr,
@@ -169,7 +169,11 @@ impl Reader<'_> {
             !self.in_condition && !has(Kind::Bool) && (is_value(left) || is_value(right));
         let kind = match operator {
             "||" if is_default && self.may_be_empty(left, right) => {
-                let text = self.fill("if bool($0) { $0 } else { $1 }", Some(left), &[right]);
+                let rhai = match self.text(left).replace(".get(", "").contains('(') {
+                    true => "{ let found = $0; if bool(found) { found } else { $1 } }",
+                    false => "if bool($0) { $0 } else { $1 }",
+                };
+                let text = self.fill(rhai, Some(left), &[right]);
                 self.draft.forget_note(start);
                 self.rewrite(
                     left.start,
@@ -177,7 +181,7 @@ impl Reader<'_> {
                     text,
                     "`||` gives only true or false, and `??` would keep an empty value",
                 );
-                return self.since(left.start, right.kind, 1);
+                return self.since(left.start, right.kind, 0);
             }
             "||" if is_default => {
                 let reason = "a default is written `??`, and takes the place of `()` alone";
@@ -239,18 +243,13 @@ impl Reader<'_> {
         self.since(left.start, kind, level)
     }
 
-    /// Whether `value || default` differs from `value ?? default`, and `value` can be written twice.
+    /// Whether `value || default` differs from `value ?? default`.
     fn may_be_empty(&self, value: Expr, default: Expr) -> bool {
         let is_empty = matches!(
             &*self.text(default),
             "0" | "0.0" | "\"\"" | "[]" | "#{}" | "()" | "null"
         );
-        let calls = self
-            .text(value)
-            .replace(".get(", "")
-            .replace(".trim(", "")
-            .replace(".join(", "");
-        !is_empty && value.kind != Kind::Optional && !calls.contains('(')
+        !is_empty && value.kind != Kind::Optional
     }
 
     fn unary(&mut self) -> Option<Expr> {
@@ -468,13 +467,22 @@ impl Reader<'_> {
 
     fn parenthesised(&mut self) -> Option<Expr> {
         let (open, in_condition) = (self.bump(), self.in_condition);
-        let mut has_comma = false;
+        let (mut has_comma, mut assigned) = (false, None);
         let items = self.list(")", |reader| {
             reader.in_condition = in_condition;
             let item = reader.expression()?;
+            if open.start == reader.statement && matches!(reader.token.text, "=" | "||=" | "??=") {
+                assigned = Some(reader.text(item));
+                reader.assignment_to(item)?;
+            }
             has_comma |= reader.is(",");
             reader.comprehension(item, None)
         })?;
+        if let Some(target) = assigned {
+            let text = format!("{}; {target}", self.draft.text(open.end, self.end - 1));
+            self.rewrite(open.start, self.end, text, "an assignment has no value");
+            return Some(self.since(open.start, Kind::Unknown, TIGHT));
+        }
         match items[..] {
             [] => Some(self.since(open.start, Kind::Optional, TIGHT)),
             [only] if !has_comma => {

@@ -357,8 +357,10 @@ impl<'a> Reader<'a> {
         let read = self.nested(read);
         for mut variable in self.variables.split_off(outer) {
             variable.ended_with = Some(self.statement);
-            self.variables
-                .extend(variable.is_implicit.then_some(variable));
+            let is_earlier = |it: &Variable| it.name == variable.name && it.ended_with.is_some();
+            if variable.is_implicit && !self.variables[self.outside..].iter().any(is_earlier) {
+                self.variables.push(variable);
+            }
         }
         read
     }

@@ -359,22 +359,29 @@ impl Reader<'_> {
             if !was_read && self.is("=") && target.end == first.end {
                 self.learned.read.remove(first.text);
             }
-            let operator = self.bump();
-            let value = self.expressions()?;
-            if matches!(operator.text, "??=" | "||=") {
-                let text = format!("= {} ??", self.text(target));
-                self.rewrite(
-                    operator.start,
-                    operator.end,
-                    text,
-                    format!("Rhai has no `{}`", operator.text),
-                );
-                self.bind(value, 135);
-            }
-            self.learn_assignment(target, value.kind, operator.text == "=");
-            if operator.text == "=" && target.end == first.end {
-                self.learn_copy(first.text, value);
-            }
+            self.assignment_to(target)?;
+        }
+        Some(())
+    }
+
+    /// Reads an assignment from its operator on.
+    pub fn assignment_to(&mut self, target: Expr) -> Option<()> {
+        let name = &self.source[target.start..target.end];
+        let operator = self.bump();
+        let value = self.expressions()?;
+        if matches!(operator.text, "??=" | "||=") {
+            let text = format!("= {} ??", self.text(target));
+            self.rewrite(
+                operator.start,
+                operator.end,
+                text,
+                format!("Rhai has no `{}`", operator.text),
+            );
+            self.bind(value, 135);
+        }
+        self.learn_assignment(target, value.kind, operator.text == "=");
+        if operator.text == "=" && self.find(name).is_some() {
+            self.learn_copy(name, value);
         }
         Some(())
     }

@@ -57,7 +57,7 @@ pub const QUOTED_KEYS: &[&str] = &[
 /// Methods that change what they are called on.
 #[rustfmt::skip]
 pub const CHANGING: &[&str] = &[
-    "add", "append", "clear", "delete", "extend", "insert", "pop", "push", "reverse", "set", "shift", "sort", "splice",
+    "add", "append", "clear", "delete", "discard", "extend", "insert", "pop", "push", "reverse", "set", "shift", "sort", "splice",
     "unshift", "update",
 ];
 
@@ -169,7 +169,7 @@ const FOREIGN: &[Habit] = &[
     (".startsWith(_) | .startswith(_)", "$0.starts_with($1)", Bool),
     (".endsWith(_) | .endswith(_)", "$0.ends_with($1)", Bool),
     (".splitlines()", "$0.lines()", Array),
-    (".isdigit()", "regex(`^\\d+$`).is_match($0)", Bool),
+    (".isdigit()", "regex(`^\\d+$`).is_match($0.to_string())", Bool),
     (".charAt(_)", "$0.sub_string($1, 1)", Text),
     (".substr(_, _)", "$0.sub_string($1, $2)", Text),
     (".repeat(_)", "{ let text = \"\"; for _n in 0..$1 { text += $0; } text }", Text),
@@ -229,12 +229,14 @@ const FOREIGN: &[Habit] = &[
     ("range(_)", "0..$1", Range),
     ("enumerate(_)", "@1.map(|item, index| [index, item])", Numbered),
     ("enumerate(_, _) | enumerate(_, start=)", "@1.map(|item, index| [index + $2, item])", Numbered),
-    ("<array>.entries() | .enumerate()", "$0.map(|item, index| [index, item])", Numbered),
+    ("<array>.entries() | <unknown>.entries() | .enumerate()", "$0.map(|item, index| [index, item])", Numbered),
     ("zip(_, _)", "@1.zip(@2, |left, right| [left, right])", Array),
     ("list() | set() | Set() | Array()", "[]", Array),
     ("list(_) | tuple(_) | Array.from(_)", "@1", Array),
     ("set(_) | Set(_)", "@1.unique()", Array),
     ("<array>.add(_)", "if $1 !in $0 { $0.push($1); }", Unknown),
+    ("<array>.update(_)", "$0 = ($0 + @1).unique()", Unknown),
+    ("<array>.delete(_) | .discard(_)", "$0.retain(|item| item != $1)", Unknown),
     ("reversed(_)", "{ let copy = @1; copy.reverse(); copy }", Array),
     ("sorted(_)", "{ let copy = @1; copy.sort(); copy }", Array),
     ("sorted(_, key=)", "{ let copy = @1; copy.sort($2); copy }", Array),
