@@ -163,7 +163,7 @@ class Bench:
             for sent in range(0, 10 * step, step):
                 self.send(up.address, sent, step)
                 up.wait_for_values(sent + step)
-                time.sleep(1)
+                time.sleep(2)
                 held.append(up.mebibytes())
             # Threads that have nothing to do end within this time, and take their counts with them.
             time.sleep(11)

@@ -17,7 +17,7 @@ pub enum SpendingLimit<T> {
     Daily { per_day: T },
 }
 
-impl<T> SpendingLimit<T> {
+impl<T: Copy> SpendingLimit<T> {
     /// Reads an `amount`, which `/day` may follow.
     pub fn parse<E>(text: &str, amount: impl Fn(&str) -> Result<T, E>) -> Result<Self, E> {
         match text.strip_suffix("/day") {

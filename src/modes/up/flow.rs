@@ -19,6 +19,8 @@ use crate::store::batches::triggers::{Next, Notice, Round, Settlement};
 use crate::system::output;
 
 const DEFAULT_JOBS: u32 = 8;
+/// A trigger that has been idle for this long gives back the memory that its events took.
+const IDLE_AFTER: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(24 * 60 * 60);
 /// In milliseconds: how long a script may be missing before it counts as deleted, and how long a
 /// journal that cannot be written is left alone.
@@ -95,7 +97,7 @@ impl Flow {
     async fn run(&mut self) -> Result<()> {
         let (up, arrivals) = (Rc::clone(&self.up), self.trigger.arrivals.clone());
         let (mut changes, is_service) = (up.changes.subscribe(), matches!(up.scope, Scope::Always));
-        let mut first_fault = None;
+        let (mut first_fault, mut has_worked) = (None, false);
         loop {
             let is_ending = up.stopping.is_cancelled() || self.is_deleted();
             let wake = match self.step(is_ending).await {
@@ -118,12 +120,17 @@ impl Flow {
             if self.running.is_empty() && (is_ending || !is_service) {
                 return first_fault.map_or(Ok(()), Err);
             }
+            has_worked |= !self.running.is_empty();
             tokio::select! {
                 biased;
                 Some(Ok(attempted)) = self.running.join_next() => self.settle(attempted),
                 () = up.stopping.cancelled(), if !is_ending => {}
                 () = arrivals.notified(), if self.room() > 0 => {}
                 _ = changes.changed() => {}
+                () = tokio::time::sleep(IDLE_AFTER), if has_worked && self.running.is_empty() => {
+                    has_worked = false;
+                    crate::script::release_free_memory();
+                }
                 // The wall clock may be set, or the machine may sleep, so no wait is long.
                 () = tokio::time::sleep(wait.unwrap_or(LOOK_EVERY).min(up.look_every)) => {}
             }

@@ -217,7 +217,11 @@ pub fn input(headers: &HeaderMap, text: &str) -> Value {
         let values = Vec::from_iter(values.map(|it| String::from_utf8_lossy(it.as_bytes())));
         (name.to_string(), values.join(", ").into())
     }));
-    json!({ "data": null, "text": text, "headers": headers })
+    Value::from_iter([
+        ("data", Value::Null),
+        ("text", text.into()),
+        ("headers", headers.into()),
+    ])
 }
 
 /// Fills in the `data` of a stored delivery, from JSON or a form. Any other input stays as it is.

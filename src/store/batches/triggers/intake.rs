@@ -115,7 +115,9 @@ impl Store {
             }
             Ok(intakes)
         };
-        self.writer.submit(Durability::PowerLoss, add).await
+        let added = self.writer.submit(Durability::PowerLoss, add);
+        self.writer.hurry();
+        added.await
     }
 
     pub async fn has_event(&self, job: JobId, key: Digest) -> Result<bool> {
