@@ -209,6 +209,14 @@ impl Writer {
         }
     }
 
+    /// Has what is queued committed without waiting for the records of open runs.
+    pub fn hurry(&self) {
+        let mut queue = self.shared.queue.lock();
+        queue.commit_is_due |= !queue.tasks.is_empty();
+        drop(queue);
+        self.shared.ready.notify_one();
+    }
+
     pub fn close(&self) {
         self.shared.queue.lock().closing = true;
         self.shared.ready.notify_one();
