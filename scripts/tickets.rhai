@@ -21,7 +21,8 @@ const TRIAGE = #{
     additionalProperties: false,
 };
 
-let account = mcp.call("find_account", #{ number: input.account }).data;
+// `--set lookup=TOOL` names your CRM's tool. `tickets/find_account.rhai` stands in for one.
+let account = mcp.call(vars.lookup ?? "find_account", #{ number: input.account }).data;
 // What all rows share goes in `system`, which is the part that a provider caches.
 let system = prompt.render("tickets/triage.md");
 let question = prompt.render("tickets/ticket.md", #{ ticket: input, account: account });

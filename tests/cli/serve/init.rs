@@ -56,9 +56,7 @@ fn it_writes_a_few_files_and_the_examples_only_if_asked() {
     project.shell("mcp-run check scripts/*.rhai").exits(0);
 
     project.run(&["init", "--examples"]).exits(0);
-    let servers = "--server math --server scripts/tickets/find_account.rhai";
-    let check = format!("mcp-run check scripts/*.rhai scripts/lib/*_test.rhai {servers}");
-    project.shell(&check).exits(0);
+    project.run(&["check", "scripts"]).exits(0);
     let ran = project.run(&["test", "--only", "research"]);
     ran.exits(0).stdout_has("scripts/research_test.rhai::");
 }
