@@ -2,7 +2,8 @@
 
 const INPUT_SCHEMA = #{ type: "object", required: ["review"] };
 
-const SURE = 0.8;
+// Models are surer than they should be, so the bar is high.
+const SURE = 0.999;
 
 let mood = llm.decide(input.review, ["positive", "negative"], #{ question: "What is the sentiment of this review?" });
 

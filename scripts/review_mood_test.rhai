@@ -3,11 +3,11 @@ fn mood(answer) {
 }
 
 fn test_a_sure_answer_stands() {
-    assert_eq(mood(#{ choice: "positive", probability: 0.97 }), #{ mood: "positive", needs_a_look: false });
+    assert_eq(mood(#{ choice: "positive", probability: 0.9999 }), #{ mood: "positive", needs_a_look: false });
 }
 
 fn test_an_unsure_answer_is_marked() {
-    assert_eq(mood(#{ choice: "negative", probability: 0.6 }), #{ mood: "negative", needs_a_look: true });
+    assert_eq(mood(#{ choice: "negative", probability: 0.99 }), #{ mood: "negative", needs_a_look: true });
 }
 
 fn test_an_answer_with_no_probability_stands() {

@@ -137,7 +137,8 @@ impl Asking<'_> {
                     let undecided = self.undecided(cascade, row, topic).await?;
                     cascade.board.lock().undecided.insert(id, undecided);
                 }
-                if cascade.board.lock().asked.contains_key(&id) {
+                let is_asked = cascade.board.lock().asked.contains_key(&id);
+                if is_asked {
                     let (_, said) = self.ask(model).await?;
                     cascade.board.lock().asked.insert(id, Some(said));
                 }

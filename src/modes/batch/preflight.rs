@@ -86,7 +86,7 @@ pub async fn prepare(options: &Options, invocation: &Invocation) -> Result<Ready
             .as_ref()
             .filter(|_| invocation.resume.is_none())
         {
-            cheap::check_size(cascade, common, feed.again(&source).await?).await?;
+            cheap::check_size(&batch, cascade, common, feed.again(&source).await?).await?;
         }
         if survey.is_needed() {
             while_piped(

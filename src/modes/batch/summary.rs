@@ -178,6 +178,7 @@ impl Summary {
     /// Counts a row that failed or halted.
     pub fn add_error(&mut self, row: u64, run: Option<RunId>, error: Error) {
         match error.kind {
+            _ if error.is_drain() => self.left += 1,
             _ if error.is_planned_write() => self.planned += 1,
             _ if error.stop == Some(Stop::Undecided) => self.undecided += 1,
             _ if error.is_deferred_call() => self.deferred += 1,

@@ -194,7 +194,10 @@ fn a_kill_in_the_sample_or_after_it_and_a_spent_budget_lose_nothing() {
     });
     let project = project(&script, &model);
     let command = batch("rows.txt", &[&CHEAP[..], &["-j", "1"]].concat());
-    let ran = project.run(&[&command[..], &["--max-cost", "0.1"]].concat());
+    let ran = project.run(&batch(
+        "rows.txt",
+        &[&CHEAP[..], &["--max-cost", "0.1"]].concat(),
+    ));
     ran.exits(3)
         .stderr_has("200 not run")
         .stderr_has("--max-cost 0.1 is spent");
@@ -262,6 +265,11 @@ fn piped_rows_work_and_rows_that_come_later_change_no_earlier_decision() {
     assert!(ran.stdout.starts_with(&first) && asked(&model, "mock").len() < dear + 100);
     ran.stderr_has("of 195 decisions, which sets")
         .stderr_has("% of the 400 are");
+
+    let calls = model.requests().len();
+    let ran = project.pipe(numbered_lines(40), &command).exits(0);
+    assert!(first.starts_with(&ran.stdout) && model.requests().len() == calls);
+    ran.stderr_has("have left the input");
 }
 
 #[test]

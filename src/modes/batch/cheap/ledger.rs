@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::digest::Digest;
 use crate::data::effect::{json_of, read_recorded};
 use crate::data::error::Result;
-use crate::host::Route;
+use crate::host::{Cascade, Route};
 use crate::modes::batch::OpenBatch;
 use crate::terminal::describe_cost;
 
@@ -47,6 +47,11 @@ impl Ledger {
     pub fn load(batch: &OpenBatch) -> Result<Self> {
         let kept = batch.state.borrow().notes.get(NOTE).cloned();
         kept.map_or_else(|| Ok(Self::new()), read_recorded)
+    }
+
+    pub fn rounds_under(&self, cascade: &Cascade) -> usize {
+        let rounds = self.rounds.iter();
+        rounds.filter(|it| it.policy == cascade.policy).count()
     }
 
     pub async fn save(&self, batch: &OpenBatch) -> Result<()> {
@@ -102,8 +107,14 @@ pub async fn report(batch: &OpenBatch) -> Result<()> {
         HumanCount(cheap),
         cheap * 100 / all,
     ));
+    let remark = match wrong as f64 > (1.0 - cascade.agree) * all as f64 + 1e-6 {
+        true => {
+            "; --agree holds for them together with the rows that are not done or have left the input"
+        }
+        false => "",
+    };
     invocation.notice(&format!(
-        "with 95% confidence, at least {:.1}% of the {count} are what the script's model would decide",
+        "with 95% confidence, at least {:.1}% of the {count} are what the script's model would decide{remark}",
         ((all - wrong) * 1000 / all) as f64 / 10.0,
     ));
     Ok(())

@@ -59,8 +59,16 @@ pub fn cascade(options: &Options, script: &Script, host: &Host) -> Result<Option
     Ok(Some(cascade))
 }
 
-/// Fails if the input has too few rows for the bound.
-pub async fn check_size(cascade: &Cascade, common: &Common, mut feed: Feed) -> Result<()> {
+/// Fails if the input has too few rows for the bound, unless cheap decisions may have been made already.
+pub async fn check_size(
+    batch: &OpenBatch,
+    cascade: &Cascade,
+    common: &Common,
+    mut feed: Feed,
+) -> Result<()> {
+    if batch.has_past() && Ledger::load(batch)?.rounds_under(cascade) > 0 {
+        return Ok(());
+    }
     let fewest = audit::fewest_decisions(cascade.agree, round::risk(cascade, 1)) as u64;
     let mut count = 0;
     while count < fewest {
@@ -149,11 +157,7 @@ async fn choose_routes(
     ledger: &mut Ledger,
 ) -> Result<()> {
     let decisions = cascade.board.lock().begin_round();
-    let earlier = ledger
-        .rounds
-        .iter()
-        .filter(|it| it.policy == cascade.policy);
-    let number = earlier.count() + 1;
+    let number = ledger.rounds_under(cascade) + 1;
     let routes = match Audit::plan(decisions.len(), cascade.agree, round::risk(cascade, number)) {
         None => Vec::from_iter(decisions.iter().map(|(id, _)| (*id, Route::default()))),
         Some(audit) => {
