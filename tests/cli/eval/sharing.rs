@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{eval, field};
 use crate::support::Project;
-use crate::support::model::{MockModel, deltas, http_error, text};
+use crate::support::model::{MockModel, body, deltas, http_error, text};
 
 const ROWS: &str = "id,answer\n1,true\n2,true\n";
 
@@ -52,6 +52,24 @@ fn a_sweep_pays_for_each_request_once_and_reports_what_each_variant_costs_alone(
     assert_eq!(model.requests().len(), 2);
     eval(&project, &format!("{flags} --fresh")).exits(0);
     assert_eq!(model.requests().len(), 4);
+}
+
+#[test]
+fn decisions_and_embeddings_are_shared_too() {
+    let model = MockModel::with(|request| match request["input"].is_array() {
+        true => body(
+            200,
+            "application/json",
+            json!({ "data": [{ "embedding": [1.0] }] }),
+        ),
+        false => text(r#"{"choice": "yes"}"#),
+    });
+    let script = r#"vars.v; llm.embed(input.id, #{ model: "small" }); llm.decide(input.id, ["yes", "no"]).choice == "yes""#;
+    let project = Project::script(script).file("rows.csv", ROWS).model(&model);
+    let report = eval(&project, "--expect answer --vary v=a,b,c --json").json();
+    assert_eq!(field(&report, "score"), json!([1.0, 1.0, 1.0]));
+    assert_eq!(model.requests().len(), 4);
+    assert_eq!(report["variants"][2]["tokens"], report["paid"]["tokens"]);
 }
 
 #[test]
