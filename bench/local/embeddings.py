@@ -2,8 +2,9 @@
 
 The texts are Banking77's test set (PolyAI, CC BY 4.0), alone and joined into passages. `local` is timed as a
 whole command, with its start, journal and output. ONNX Runtime is timed only while it splits and embeds, on one
-thread, in batches of like length, at its best batch size. It needs `onnxruntime`, `tokenizers` and `huggingface_hub`.
-It exits with 1 if `local` takes over 1.5 times as much, or if a cosine is under 0.999.
+thread: in batches of like length, at the best of a few sizes, and then a text at a time.
+It exits with 1 if `local` takes over 1.5 times as much either way, or if a cosine is under 0.999.
+It needs `onnxruntime`, `huggingface_hub` and `tokenizers<1`.
 """
 
 import csv
@@ -103,17 +104,17 @@ def main() -> int:
     with options.banking77.open(encoding="utf-8", newline="") as file:
         short = [row["text"] for row in csv.DictReader(file)]
     onnx, has_failed = Onnx(), False
-    for name, texts, sizes in [("queries", short, (16, 64)), ("passages", passages(short, onnx), (1, 4))]:
-        theirs, expected = min((onnx.embed(texts, size) for size in sizes), key=lambda timed: timed[0])
-        tokens = sum(len(onnx.tokens(text)) for text in texts) / len(texts)
-        print(f"{len(texts)} {name} of {tokens:.0f} tokens: ONNX Runtime {theirs:.1f} s")
-        for way, is_batch in [("in one call", False), ("as a batch, a call a row", True)]:
+    for name, texts, sizes in [("queries", short, (1, 16, 64)), ("passages", passages(short, onnx), (1, 4))]:
+        timed = [onnx.embed(texts, size) for size in sizes]
+        (singly, expected), batched = timed[0], min(seconds for seconds, _ in timed)
+        print(
+            f"{len(texts)} {name} of {sum(len(onnx.tokens(text)) for text in texts) / len(texts):.0f} tokens"
+        )
+        for way, is_batch, theirs in [("all in one call", False, batched), ("a call a row", True, singly)]:
             ours, found = local(options.binary, texts, is_batch)
             cosine = (found * expected).sum(axis=1).min()
-            print(
-                f"  local, {way}: {ours:.1f} s, {ours / theirs:.2f} times; least cosine {cosine:.7f}",
-                flush=True,
-            )
+            times = f"local {ours:.1f} s, ONNX Runtime {theirs:.1f} s, ratio {ours / theirs:.2f}"
+            print(f"  {way}: {times}; least cosine {cosine:.7f}", flush=True)
             has_failed |= ours > BOUND * theirs or cosine < LEAST_COSINE
     return int(has_failed)
 
