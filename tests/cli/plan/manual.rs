@@ -10,12 +10,12 @@ use crate::support::{Project, repository};
 
 /// A model that gives the contacts which the README shows, and the spammer's.
 fn extractor() -> MockModel {
-    let contacts = blocks("README.md", "text").remove(0) + "Rick Dalton, RankBoost, 212-555-0199";
+    let contacts = blocks("README.md", "text").remove(0) + "RankBoost, 212-555-0199";
     MockModel::with(move |request| {
         let message = said(request, "user").remove(0);
         let mut contacts = contacts.lines().map(|it| Vec::from_iter(it.split(", ")));
         let found = contacts.find(|it| message.contains(it[0])).unwrap();
-        text(&json!({ "name": found[0], "company": found[1], "phone": found[2] }).to_string())
+        text(&json!({ "company": found[0], "phone": found[1] }).to_string())
     })
 }
 
@@ -26,7 +26,10 @@ fn the_page_runs() {
     let commands = blocks("docs/plan.md", "sh");
     project.shell(&commands[0]).exits(0);
     let calls = project.read("calls.txt");
-    assert_eq!((calls.lines().count(), calls.contains("Rick")), (5, false));
+    assert_eq!(
+        (calls.lines().count(), calls.contains("RankBoost")),
+        (5, false)
+    );
     project.shell(&commands[1]).exits(0);
     assert_eq!(project.read("calls.txt").lines().count(), 6);
     project
@@ -70,7 +73,7 @@ fn the_default_model_gets_the_readmes_demo_right() {
 /// The prompt was not tuned to these messages. A model wrote and labelled them.
 #[test]
 #[ignore = "needs `cargo build --release`"]
-fn the_default_model_gets_most_other_messages_right() {
+fn the_default_model_gets_other_messages_right() {
     let (project, _cores) = real::project();
     let messages = std::fs::read(repository("tests/cli/plan/messages.jsonl")).unwrap();
     project.write("messages.jsonl", messages);
@@ -81,9 +84,9 @@ fn the_default_model_gets_most_other_messages_right() {
         let record: Value = serde_json::from_str(line).unwrap();
         let found = match &record["value"] {
             Value::Null => Value::Null,
-            contact => json!([contact["name"], contact["company"], contact["phone"]]),
+            contact => json!([contact["company"], contact["phone"]]),
         };
         found == record["input"]["expected"]
     };
-    assert!(records.lines().filter(is_right).count() >= 12, "{records}");
+    assert_eq!(records.lines().filter(is_right).count(), 16, "{records}");
 }
