@@ -1,6 +1,7 @@
 //! The provider `local`, and the scripts that lead a small model.
 #![cfg(feature = "local")]
 
+mod decisions;
 mod download;
 mod embeddings;
 mod folders;
