@@ -377,6 +377,21 @@ impl Up {
     }
 }
 
+/// Tries for a second to take a lock or a port. A child that a killed `up` was just starting has its
+/// parent's for a moment.
+async fn once_free<T, E>(
+    take: impl AsyncFn() -> Result<T, E>,
+    is_taken: impl Fn(&E) -> bool,
+) -> Result<T, E> {
+    for _ in 0..20 {
+        match take().await {
+            Err(error) if is_taken(&error) => tokio::time::sleep(Duration::from_millis(50)).await,
+            taken => return taken,
+        }
+    }
+    take().await
+}
+
 /// On this machine's clock, in milliseconds since the Unix epoch.
 fn start_of_day() -> i64 {
     let midnight = jiff::ZonedDateTime::now().start_of_day();

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::Notify;
@@ -23,10 +22,6 @@ use crate::script::{LiveScript, Script};
 use crate::store::batches::Paths;
 use crate::store::batches::triggers::NewEvent;
 use crate::store::{Owner, RunInputs};
-
-/// A process that has just been killed, or one that only looks, may have the lock for a moment.
-const LOCK_TRIES: u32 = 20;
-const BETWEEN_LOCK_TRIES: Duration = Duration::from_millis(50);
 
 pub struct OpenTrigger {
     pub up: Rc<Up>,
@@ -284,20 +279,12 @@ async fn hold(up: &Up, name: &str, script: &Path) -> Result<Job> {
                 .with_hint(format!("rename {}{moved}", script.display())));
         }
     }
-    let mut tries = 1;
-    let mut job = loop {
-        match Job::open(host, JobKind::Batch, Some(&job_name), script).await {
-            Err(busy) if busy.kind == Kind::Usage && tries < LOCK_TRIES => tries += 1,
-            Err(mut error) => {
-                error.message = error
-                    .message
-                    .replace("using this batch", &format!("running {name}"));
-                return Err(error);
-            }
-            Ok(job) => break job,
-        }
-        tokio::time::sleep(BETWEEN_LOCK_TRIES).await;
-    };
+    let open = async || Job::open(host, JobKind::Batch, Some(&job_name), script).await;
+    let job = super::once_free(open, |error: &Error| error.kind == Kind::Usage).await;
+    let mut job = job.map_err(|mut error| {
+        error.message = (error.message).replace("using this batch", &format!("running {name}"));
+        error
+    })?;
     if up.options.review {
         job.planning = Planning::Unapproved;
     }

@@ -52,7 +52,9 @@ impl Server {
     ) -> Result<Self> {
         let (_, address) = socket_address(address).await?;
         let cannot = || format!("cannot listen on {address}");
-        let socket = listen(address).context(Kind::Usage, cannot)?;
+        let is_taken = |error: &std::io::Error| error.kind() == std::io::ErrorKind::AddrInUse;
+        let socket = super::once_free(async || listen(address), is_taken).await;
+        let socket = socket.context(Kind::Usage, cannot)?;
         let mut address = socket.local_addr().context(Kind::Usage, cannot)?;
         if address.ip().is_unspecified() {
             address.set_ip(Ipv4Addr::LOCALHOST.into());
