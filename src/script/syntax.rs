@@ -90,7 +90,7 @@ impl Function {
     }
 
     pub fn is(&self, name: &str, parameters: usize) -> bool {
-        self.definition.name == name && self.definition.params.len() == parameters
+        self.definition.params.len() == parameters && self.definition.name == name
     }
 
     /// Rhai shows a function's statements only to a walk.

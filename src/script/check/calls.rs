@@ -68,7 +68,10 @@ impl<'a> Checker<'a, '_> {
 
     /// Those of this file, and those of the main one, which a module's functions see too.
     pub fn script_functions(&self) -> impl Iterator<Item = &'a Function> + use<'a> {
-        let main = &self.program.main.functions;
+        let main: &'a [Function] = match self.is_main() {
+            true => &[],
+            false => &self.program.main.functions,
+        };
         self.unit.functions.iter().chain(main)
     }
 

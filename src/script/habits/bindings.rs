@@ -347,6 +347,12 @@ impl Reader<'_> {
             let start = reader.token.start;
             let (parameters, unpacking) = reader.closure_head()?;
             let is_rhai = reader.source[start..].starts_with('|');
+            if !is_rhai && is_test && parameters.len() > 2 {
+                reader.note(
+                    start,
+                    "this closure gets only the item and its index: name the array instead",
+                );
+            }
             if !is_rhai {
                 let names = Vec::from_iter(parameters.iter().map(|it| it.name.as_str()));
                 let (text, reason) = (

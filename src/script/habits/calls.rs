@@ -44,7 +44,12 @@ impl<'a> Reader<'a> {
                 ..self.since(name.start, variable.unwrap_or(Kind::Unknown), TIGHT)
             }));
         };
-        if variable == Some(Kind::Closure) && !self.is_function(name.text) {
+        let may_be_closure = variable == Some(Kind::Unknown)
+            && !self.context.parses
+            && !self.known.functions.contains_key(name.text)
+            && table::forms_of(name.text).is_empty()
+            && self.is_foreign_file();
+        if (variable == Some(Kind::Closure) || may_be_closure) && !self.is_function(name.text) {
             self.draft.append(name.end, ".call");
             self.note(name.start, "a closure is called with `.call`");
         }
@@ -88,7 +93,17 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads what follows the dot after `owner`.
-    pub fn member(&mut self, owner: Expr) -> Option<Expr> {
+    pub fn member(&mut self, mut owner: Expr) -> Option<Expr> {
+        // `get` gives a copy, so `map.get(key).push(x)` would change nothing.
+        let is_changed = CHANGING.contains(&self.token.text) && owner.start == self.statement;
+        let is_got = self.source[..owner.end].ends_with(')') && self.is_foreign_file();
+        if let Some((_, path)) = self
+            .entry
+            .take_if(|(end, _)| *end == owner.end && is_changed && is_got)
+        {
+            self.rewrite(owner.start, owner.end, path, "`get` gives a copy");
+            owner.is_path = true;
+        }
         let name = self.word()?;
         let used = Use {
             owner: Some(owner),
@@ -165,6 +180,18 @@ impl<'a> Reader<'a> {
                 );
                 self.entry = Some((self.end, item));
                 (text, value.value.kind, 0)
+            }
+            Some(given @ [_, _, ..]) if name == "push" && !self.context.parses => {
+                let part = |it: &Argument| match it.is_spread {
+                    true => self.operand(it.value, 151),
+                    false => format!("[{}]", self.text(it.value)),
+                };
+                let items = Vec::from_iter(given.iter().map(part)).join(" + ");
+                (
+                    format!("{}.append({items})", self.text(owner)),
+                    Kind::Unknown,
+                    TIGHT,
+                )
             }
             Some(given) if name == "format" && self.source[..owner.end].ends_with(['"', '\'']) => {
                 let values = Vec::from_iter(given.iter().map(|it| (it.keyword, it.value)));

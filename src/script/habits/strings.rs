@@ -39,7 +39,11 @@ impl Reader<'_> {
             (_, "#") => {}
             ("", "`") => self.backticks(start, inside)?,
             ("", "\"") if self.context.parses => {}
-            ("", "'") if is_character && !is_key && !self.known.has_single_quotes => {}
+            ("", "'")
+                if is_character
+                    && !is_key
+                    && !self.known.has_single_quotes
+                    && !self.is_foreign_file() => {}
             ("r", _) => self.rewrite(
                 token.start,
                 token.end,
