@@ -1,6 +1,6 @@
 """How fast `mcp-run up` acknowledges and finishes events, and what it holds. For Linux.
 
-    cargo build --profile dist --bin mcp-run --example bench-up
+    cargo build --release --bin mcp-run --example bench-up
     python3 bench/up/run.py [BINARY] [--rig PATH] [--postgres URL] [--scale 0.1]
 
 DBOS is installed under target/bench-peers. It runs on SQLite, and on Postgres too if one is named, and its best

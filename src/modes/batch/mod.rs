@@ -113,7 +113,7 @@ pub async fn run(options: Options, invocation: Invocation) -> Result<u8> {
         estimate.may_defer = invocation
             .host
             .default_model()
-            .is_ok_and(|model| model.may_have_batch_api());
+            .is_ok_and(|model| model.may_have_batch_api() && invocation.cascade.is_none());
         return stopped.map_or(Ok(0), Err);
     }
     let behind = match is_whole && !batch.is_new {
