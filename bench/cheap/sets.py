@@ -18,7 +18,7 @@ NAMES = ["banking77", "banking77-test", "clinc150", "clinc-domains"]
 
 def arguments(description: str | None, default: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("binary", nargs="?", type=Path, default=ROOT / "target/dist/mcp-run")
+    parser.add_argument("binary", nargs="?", type=Path, default=ROOT / "target/release/mcp-run")
     parser.add_argument(
         "--set", default=default, help=f"{', '.join(NAMES)}, or a CSV of `text` and `category`"
     )

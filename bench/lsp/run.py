@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else HERE.parents[1] / "target/dist/mcp-run").resolve()
+BINARY = Path(sys.argv[1] if len(sys.argv) > 1 else HERE.parents[1] / "target/release/mcp-run").resolve()
 LINES, CHANGES, LIMIT_MS = 500, 50, 50
 
 RHAI = """fn score_N(rows, least) {

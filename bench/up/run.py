@@ -188,8 +188,8 @@ def install_dbos() -> Path:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("binary", nargs="?", type=Path, default=TARGET / "dist" / "mcp-run")
-    parser.add_argument("--rig", type=Path, default=TARGET / "dist" / "examples" / "bench-up")
+    parser.add_argument("binary", nargs="?", type=Path, default=TARGET / "release" / "mcp-run")
+    parser.add_argument("--rig", type=Path, default=TARGET / "release" / "examples" / "bench-up")
     parser.add_argument("--postgres", metavar="URL")
     parser.add_argument("--scale", type=float, default=1.0)
     parser.add_argument("--install", action="store_true", help="only install DBOS")

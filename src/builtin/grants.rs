@@ -18,6 +18,8 @@ pub struct Grants {
     private: OnceLock<Vec<PathBuf>>,
     /// What a folder's grant may read and may not write.
     protected: Mutex<Vec<PathBuf>>,
+    /// The scripts, and folders of scripts, that the command runs as they are saved.
+    live_scripts: OnceLock<Vec<PathBuf>>,
 }
 
 /// The grants as they hold for one call.
@@ -37,6 +39,7 @@ impl Grants {
             given: Mutex::default(),
             private: OnceLock::new(),
             protected: Mutex::default(),
+            live_scripts: OnceLock::new(),
         };
         let workspace = real(grants.project.workspace());
         let holds_home = dirs::home_dir().is_none_or(|home| real(&home).starts_with(&workspace));
@@ -61,6 +64,18 @@ impl Grants {
     pub fn protect(&self, paths: impl IntoIterator<Item = PathBuf>) {
         let paths = paths.into_iter().map(|path| real(&path));
         self.protected.lock().extend(paths);
+    }
+
+    /// A script that is saved at or in one of these runs with every grant, so no folder's grant writes one.
+    pub fn protect_live_scripts(&self, sources: &[PathBuf]) {
+        (self.live_scripts).get_or_init(|| sources.iter().map(|path| real(path)).collect());
+    }
+
+    fn is_live_script(&self, path: &Path) -> bool {
+        let mut sources = self.live_scripts.get().into_iter().flatten();
+        path.extension()
+            .is_some_and(|it| it.eq_ignore_ascii_case("rhai"))
+            && sources.any(|source| source == path || path.parent() == Some(source))
     }
 
     pub fn readable(&self) -> paths::Readable {
@@ -123,6 +138,7 @@ impl Scope<'_> {
             let scripts = Vec::from_iter(scripts.iter().map(|file| real(file)));
             paths::covers(folder, path, &scripts)
                 && paths::covers(folder, path, &self.grants.protected.lock())
+                && (folder == path || !self.grants.is_live_script(path))
         };
         paths::covers(folder, path, self.grants.private())
             && (need.access != Access::Write || is_writable())

@@ -36,8 +36,10 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
     let (catalog, host) = if args.math {
         (Catalog::math(engine)?, command.bare_host()?)
     } else {
-        let catalog = Catalog::load(engine, args.scripts, &terminal)?;
-        (catalog, command.host()?)
+        let catalog = Catalog::load(engine, args.scripts.clone(), &terminal)?;
+        let host = command.host()?;
+        host.grants.protect_live_scripts(&args.scripts);
+        (catalog, host)
     };
     let (service, requests) = serving::channel(catalog.offers(), catalog.may_change());
     let names: Vec<_> = catalog.offers().into_iter().map(|tool| tool.name).collect();

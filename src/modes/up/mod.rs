@@ -172,6 +172,7 @@ pub async fn run(options: Options, scope: Scope, setup: Setup) -> Result<u8> {
         .transpose()?;
     // What is saved there runs with every grant, so no script may write it by a wider folder's grant.
     (setup.host.grants).protect(options.scripts.iter().chain(&options.notify).cloned());
+    setup.host.grants.protect_live_scripts(&options.scripts);
     let server = match &options.http {
         Some(address) => {
             Some(Server::bind(address, options.public_url.clone(), hooks.clone(), store).await?)

@@ -34,6 +34,20 @@ fn a_save_counts_from_the_next_call() {
 }
 
 #[test]
+fn a_call_cannot_write_a_script_that_would_be_served() {
+    let project = Project::script(r#"fs.write(input, "1"); "written""#);
+    let mut client = Client::start(&project, &[".", "--allow", "write=."]);
+    for (name, is_written) in [
+        ("new.rhai", false),
+        ("notes.txt", true),
+        ("out/new.rhai", true),
+    ] {
+        client.call("main", json!({ "input": name }));
+        assert_eq!(project.path(name).exists(), is_written, "{name}");
+    }
+}
+
+#[test]
 fn a_broken_save_is_shown_once_and_the_last_good_version_stays() {
     let project = Project::script("`good`");
     let mut client = Client::start(&project, &["main.rhai"]);

@@ -84,16 +84,23 @@ fn a_script_that_comes_starts_and_one_that_goes_stops() {
 
 #[test]
 fn an_event_cannot_write_a_script_that_up_would_run() {
-    let project = hook(r#"fs.write(input.data.id, "1")"#);
-    project
-        .shell("mkdir triggers; mv hook.rhai triggers")
-        .exits(0);
-    let mut up = Up::start(&project, &["triggers", "--allow", "write=."]);
-    up.deliver("triggers/new.rhai");
-    up.running.wait_for("needs --allow write=");
-    up.deliver("elsewhere.txt");
-    up.values(1);
-    assert!(!project.path("triggers/new.rhai").exists());
+    for (folder, grant) in [
+        ("triggers", "write=."),
+        ("triggers", "write=triggers"),
+        (".", "write=."),
+    ] {
+        let project = hook(r#"fs.write(input.data.id, "1")"#);
+        project.write(&format!("{folder}/hook.rhai"), project.read("hook.rhai"));
+        let mut up = Up::start(
+            &project,
+            &[folder, "--allow", grant, "--allow", "write=out"],
+        );
+        up.deliver(&format!("{folder}/new.rhai"));
+        up.running.wait_for("needs --allow write=");
+        up.deliver("out/elsewhere.rhai");
+        up.values(1);
+        assert!(!project.path(folder).join("new.rhai").exists());
+    }
 }
 
 #[test]
