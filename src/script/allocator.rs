@@ -18,14 +18,6 @@ pub fn balance() -> isize {
     BALANCE.get()
 }
 
-/// Gives freed memory back to the system. By itself, mimalloc does so only while a program allocates.
-pub fn release_free_memory() {
-    unsafe extern "C" {
-        safe fn mi_collect(force: bool);
-    }
-    mi_collect(true);
-}
-
 /// Adds to this thread's balance.
 #[inline]
 pub fn count(bytes: isize) {

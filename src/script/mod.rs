@@ -48,7 +48,7 @@ mod unit;
 mod uses;
 mod values;
 
-pub use allocator::{Allocator, release_free_memory};
+pub use allocator::Allocator;
 pub use check::{Meaning, NamedTool, Sort, Workspace, stands_for_unknown, without_modules};
 pub use engine::Engine;
 pub use guide::guide;

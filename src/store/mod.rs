@@ -114,6 +114,14 @@ impl Store {
             .is_some_and(|folder| lock::is_held(folder, job))
     }
 
+    /// Has its thread give back the memory that it has freed.
+    pub fn release_free_memory(&self) {
+        drop(self.with(|_| {
+            crate::system::memory::release_free();
+            Ok(())
+        }));
+    }
+
     /// Commits what is queued, and closes the file.
     pub fn close(&self) {
         self.writer.close();

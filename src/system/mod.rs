@@ -8,6 +8,7 @@ pub mod group;
 pub mod home;
 pub mod http;
 pub mod marks;
+pub mod memory;
 pub mod output;
 pub mod paths;
 pub mod runtime;

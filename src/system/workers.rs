@@ -89,6 +89,15 @@ where
     Ok(output.unwrap_or_else(|panic| resume_unwind(panic)))
 }
 
+/// Has each worker call `work`, and does not wait for that.
+pub fn on_each(work: fn()) {
+    POOL.with_borrow(|pool| {
+        for worker in pool.iter().flat_map(|pool| &pool.workers) {
+            drop(worker.starts.send(Box::new(work)));
+        }
+    });
+}
+
 fn cannot_start() -> String {
     "cannot start a thread for runs".into()
 }

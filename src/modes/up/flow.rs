@@ -16,7 +16,7 @@ use crate::data::error::{Error, Kind, Result};
 use crate::data::secret;
 use crate::store::RETENTION;
 use crate::store::batches::triggers::{Next, Notice, Round, Settlement};
-use crate::system::output;
+use crate::system::{memory, output, workers};
 
 const DEFAULT_JOBS: u32 = 8;
 /// A trigger that has been idle for this long gives back the memory that its events took.
@@ -129,7 +129,9 @@ impl Flow {
                 _ = changes.changed() => {}
                 () = tokio::time::sleep(IDLE_AFTER), if has_worked && self.running.is_empty() => {
                     has_worked = false;
-                    crate::script::release_free_memory();
+                    memory::release_free();
+                    workers::on_each(memory::release_free);
+                    up.setup.host.store.release_free_memory();
                 }
                 // The wall clock may be set, or the machine may sleep, so no wait is long.
                 () = tokio::time::sleep(wait.unwrap_or(LOOK_EVERY).min(up.look_every)) => {}
