@@ -109,6 +109,7 @@ pub mod llm {
     mod failure;
     pub mod invariants;
     mod json;
+    mod logprobs;
     mod names;
     mod reply;
     mod request;
