@@ -11,17 +11,14 @@ pub const THREAD_STACK: usize = 8 << 20;
 
 /// Runs `work`, which may spawn local tasks, and waits for nothing that it leaves behind.
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
-    let output = run(Builder::new_current_thread(), work);
-    super::workers::stop();
-    output
-}
-
-pub(super) fn run<T>(mut builder: Builder, work: impl Future<Output = T>) -> Result<T> {
-    let runtime = builder.enable_all().build_local(LocalOptions::default());
+    let runtime = Builder::new_current_thread()
+        .enable_all()
+        .build_local(LocalOptions::default());
     let runtime = runtime.context(Kind::Limit, || "cannot start".into())?;
     let output = runtime.block_on(work);
     // A read of stdin cannot be cancelled.
     runtime.shutdown_background();
+    super::workers::stop();
     Ok(output)
 }
 

@@ -6,17 +6,12 @@ use std::num::NonZero;
 use std::panic::{AssertUnwindSafe, resume_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot};
 
 use super::runtime::{self, THREAD_STACK};
 use crate::data::error::{Context, Error, Kind, Result};
-
-/// A thread that has not waited for this long gets a new run only if all others are as busy.
-const BUSY_AFTER: Duration = Duration::from_millis(5);
 
 thread_local! {
     /// The workers of the command on this thread. `None` if its runs stay here.
@@ -32,8 +27,6 @@ struct Worker {
     starts: mpsc::UnboundedSender<Box<dyn FnOnce() + Send>>,
     /// Each of its runs holds a clone.
     runs: Arc<()>,
-    /// `None` while it waits.
-    awake_since: Arc<Mutex<Option<Instant>>>,
     thread: JoinHandle<Result<()>>,
 }
 
@@ -56,7 +49,7 @@ pub(super) fn stop() {
     }
 }
 
-/// Awaits the future that `start` makes, on the worker with the least to do. Dropping this drops that.
+/// Awaits the future that `start` makes, on the worker with the fewest runs. Dropping this drops that.
 pub async fn on_worker<T, F>(start: impl FnOnce() -> F + Send + 'static) -> Result<T>
 where
     T: Send + 'static,
@@ -107,11 +100,10 @@ impl Pool {
         if self.workers.len() < self.cores && self.workers.iter().all(|it| it.run_count() > 0) {
             self.workers.push(Worker::start()?);
         }
-        let load = |worker: &&Worker| (worker.is_busy(), worker.run_count());
         Ok(self
             .workers
             .iter()
-            .min_by_key(load)
+            .min_by_key(|worker| worker.run_count())
             .expect("one was started"))
     }
 }
@@ -119,14 +111,8 @@ impl Pool {
 impl Worker {
     fn start() -> Result<Self> {
         let (starts, mut queue) = mpsc::unbounded_channel::<Box<dyn FnOnce() + Send>>();
-        let awake_since = Arc::new(Mutex::new(None));
-        let (on_wait, on_wake) = (Arc::clone(&awake_since), Arc::clone(&awake_since));
         let serve = move || {
-            let mut builder = tokio::runtime::Builder::new_current_thread();
-            builder
-                .on_thread_park(move || *on_wait.lock() = None)
-                .on_thread_unpark(move || *on_wake.lock() = Some(Instant::now()));
-            runtime::run(builder, async {
+            runtime::block_on(async {
                 while let Some(start) = queue.recv().await {
                     start();
                 }
@@ -137,17 +123,11 @@ impl Worker {
         Ok(Self {
             starts,
             runs: Arc::default(),
-            awake_since,
             thread: thread.context(Kind::Limit, cannot_start)?,
         })
     }
 
     fn run_count(&self) -> usize {
         Arc::strong_count(&self.runs) - 1
-    }
-
-    fn is_busy(&self) -> bool {
-        let awake_since = *self.awake_since.lock();
-        self.run_count() > 0 && awake_since.is_some_and(|since| since.elapsed() > BUSY_AFTER)
     }
 }
