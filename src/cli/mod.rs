@@ -138,6 +138,8 @@ impl Cli {
 
 /// Runs the `mcp-run` command.
 pub fn main() -> ExitCode {
+    // SAFETY: the command has started no thread yet.
+    unsafe { crate::store::keep_undo_pages_in_memory() };
     crate::config::running_as_command();
     let words: Vec<_> = std::env::args_os().collect();
     let cli = Cli::read(&words).unwrap_or_else(|error| help::exit(&error, &words));

@@ -46,6 +46,7 @@ pub use inbox::{Among, WaitingId};
 pub use jobs::{JobKind, Origin, WhichJob};
 pub use journal::{Entry, NewRun, Recorder, RunInputs, Status};
 pub use lock::Lock;
+pub use open::keep_undo_pages_in_memory;
 pub use past::{PaidCall, Past, text_bytes};
 use pieces::{pack, unpack};
 pub use plans::{PlanId, PlanLine};

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior, ffi};
 
 use super::Lock;
 use super::lock::LOCKED_STORE;
@@ -18,6 +18,18 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A shorter log is left for the next command: a checkpoint costs more than a short run does.
 const LOG_WORTH_A_CHECKPOINT: u64 = 512 << 10;
+
+/// Each task of a commit keeps the pages that it changes, so that it can be undone alone. By default
+/// SQLite moves those to a temporary file at 64 KiB, which doubles what a busy journal writes.
+///
+/// # Safety
+///
+/// No other thread may be using SQLite. Once SQLite has been used, this does nothing.
+pub unsafe fn keep_undo_pages_in_memory() {
+    const MOST_BYTES: std::ffi::c_int = 2 << 20;
+    // SAFETY: this option takes one `int`, and the caller vouches for the threads.
+    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_STMTJRNL_SPILL, MOST_BYTES) };
+}
 
 pub fn connect(folder: Option<&Path>) -> Result<Connection> {
     let Some(folder) = folder else {
