@@ -115,9 +115,10 @@ impl Store {
             .is_some_and(|folder| lock::is_held(folder, job))
     }
 
-    /// Has its thread give back the memory that it has freed.
+    /// Has its thread drop SQLite's cache, and give back the memory that it has freed.
     pub fn release_free_memory(&self) {
-        drop(self.with(|_| {
+        drop(self.with(|connection| {
+            connection.execute_batch("PRAGMA shrink_memory")?;
             crate::system::memory::release_free();
             Ok(())
         }));

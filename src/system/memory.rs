@@ -6,4 +6,10 @@ pub fn release_free() {
         safe fn mi_collect(force: bool);
     }
     mi_collect(true);
+    // SQLite takes its memory from the C library.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only gives back pages that hold no allocation.
+    unsafe {
+        nix::libc::malloc_trim(0);
+    }
 }
