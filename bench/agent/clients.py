@@ -57,7 +57,7 @@ def as_mcp_run(job: Job, folder: Path, _: dict[str, str]) -> list[str]:
     if len(job.questions) == 1:
         return [str(AGENT), *job.questions]
     (folder / "questions.txt").write_text("\n".join(job.questions) + "\n", encoding="utf-8")
-    return ["batch", str(AGENT), "questions.txt", "-j", str(job.at_once)]
+    return ["batch", str(AGENT), "questions.txt", "-j", str(job.at_once), "--name", folder.name]
 
 
 def as_goose(job: Job, _: Path, environment: dict[str, str]) -> list[str]:
