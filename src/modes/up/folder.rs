@@ -210,21 +210,16 @@ impl Folder {
 
     /// Stores the file as an event, unless it is known, or has changed and so will be seen again.
     async fn take(&self, path: &Path, stamp: Stamp) -> Result<()> {
-        if !may_read(path, &self.host.grants.readable()) {
-            self.warn(&format!(
-                "{} is left out, since no grant lets it be read",
-                path.display()
-            ));
-            return Ok(());
-        }
+        let is_granted = may_read(path, &self.host.grants.readable());
         let (store, file) = (&self.host.store, path.to_owned());
+        let content = apart(move || is_granted.then(|| content::digest_of(&file))).await;
         let place = Digest::of(self.script_folder.way_to(path).as_bytes());
-        let key = place.and(&apart(move || content::digest_of(&file)).await.0);
+        let key = place.and(&content.unwrap_or_default().0);
         if store.has_event(self.job, key).await? {
             return Ok(());
         }
         let file = path.to_owned();
-        let mut row = apart(move || file_row(&file)).await;
+        let mut row = apart(move || file_row(&file, is_granted)).await;
         if Stamp::of(path) != Some(stamp) {
             return Ok(());
         }

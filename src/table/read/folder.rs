@@ -165,9 +165,20 @@ pub fn rows(snapshot: impl BufRead) -> impl Iterator<Item = Result<RawRow>> {
     })
 }
 
-/// The row that this file would be in its folder.
-pub fn file_row(path: &Path) -> RawRow {
-    row(read(path, None), 1, 0)
+/// The row that this file would be in its folder. One that is not granted has only its name.
+pub fn file_row(path: &Path, is_granted: bool) -> RawRow {
+    if is_granted {
+        return row(read(path, None), 1, 0);
+    }
+    let path = path.to_string_lossy().into_owned();
+    let refusal = Error::new(Kind::Input, format!("no grant lets {path} be read"));
+    let unread = Copied {
+        digest: Digest::of(path.as_bytes()),
+        sha256: None,
+        document: Err(refusal),
+        path,
+    };
+    row(unread, 1, 0)
 }
 
 fn row(file: Copied, number: u64, bytes: usize) -> RawRow {

@@ -14,9 +14,7 @@ fn a_file_runs_once_for_each_content_when_it_is_whole() {
         Project::script(r#"const TRIGGER = #{ files: "inbox" }; `${input.path}: ${input.text}`"#)
             .file("inbox/old.txt", "there before")
             .file("inbox/.hidden", "no")
-            .file("inbox/new.txt.part", "whole")
-            .file(".env", "A=private");
-    std::os::unix::fs::symlink(project.path(".env"), project.path("inbox/link.txt")).unwrap();
+            .file("inbox/new.txt.part", "whole");
     let mut up = project.spawn(&["up", "main.rhai"]);
     values(&mut up, 1);
 
@@ -44,7 +42,6 @@ fn a_file_runs_once_for_each_content_when_it_is_whole() {
         "inbox/slow.txt: one half and the other",
     ];
     assert_eq!(all, expected);
-    assert!(up.stderr().contains("inbox/link.txt is left out"));
     drop(up);
 
     project.write("inbox/old.txt", "changed");
@@ -53,4 +50,31 @@ fn a_file_runs_once_for_each_content_when_it_is_whole() {
     ran.stdout_has("inbox/old.txt: changed")
         .stderr_has("broken.pdf");
     assert_eq!(counts(&project, "main"), json!({ "done": 5, "failed": 1 }));
+}
+
+#[test]
+fn a_file_that_no_grant_covers_fails_unread_and_runs_once_it_is_granted() {
+    let elsewhere = tempfile::tempdir().unwrap();
+    let far = elsewhere.path().join("far.txt");
+    fs::write(&far, "from afar").unwrap();
+    let project = Project::script(r#"const TRIGGER = #{ files: "inbox" }; input.text.to_upper()"#)
+        .file("inbox/near.txt", "near")
+        .file("notes/.draft", "hidden")
+        .file(".env", "A=private");
+    let targets = [far, project.path("notes/.draft"), project.path(".env")];
+    for (name, target) in ["far", "draft", "keys"].iter().zip(targets) {
+        std::os::unix::fs::symlink(target, project.path(&format!("inbox/{name}.txt"))).unwrap();
+    }
+    let ran = project.run(&["up", "main.rhai", "--once"]).exits(1);
+    let ran = ran.stderr_has("no grant lets inbox/far.txt be read");
+    assert!(
+        !["AFAR", "HIDDEN", "PRIVATE"]
+            .iter()
+            .any(|text| ran.stdout.contains(text))
+    );
+    assert_eq!(counts(&project, "main"), json!({ "done": 1, "failed": 3 }));
+
+    let grant = format!("read={}", elsewhere.path().display());
+    let ran = project.run(&["up", "main.rhai", "--once", "--allow", &grant]);
+    ran.stdout_has("FROM AFAR");
 }
