@@ -44,8 +44,8 @@ struct Waiter {
     /// `None` for a request that has nobody behind it to ask.
     questions_asked: Option<usize>,
     signals: mpsc::Sender<Signal>,
-    /// An earlier request was answered, so this one may have been in the server's queue till then.
-    moved_up: Option<Instant>,
+    /// Until then it may have been in the server's queue.
+    moved_up: Instant,
     /// It was waiting when an error came with no id.
     may_have_failed: bool,
 }
@@ -66,6 +66,8 @@ pub struct Inbox {
     client: ClientConfig,
     /// By progress token, so the oldest is first.
     waiters: Mutex<BTreeMap<i64, Waiter>>,
+    /// When requests were answered, by token. Each time is later than those before it.
+    answers: Mutex<Vec<(i64, Instant)>>,
     /// How many questions are open, and when the last one was answered.
     questions: Mutex<(usize, Instant)>,
     strays: Mutex<Strays>,
@@ -84,6 +86,7 @@ impl Inbox {
             tool_changes,
             client,
             waiters: Mutex::default(),
+            answers: Mutex::default(),
             questions: Mutex::new((0, Instant::now())),
             // The handshake ends with a notification.
             strays: Mutex::new(Strays {
@@ -99,7 +102,7 @@ impl Inbox {
             id,
             questions_asked: can_ask.then_some(0),
             signals,
-            moved_up: None,
+            moved_up: Instant::now(),
             may_have_failed: false,
         };
         self.waiters.lock().insert(token, waiter);
@@ -116,11 +119,14 @@ impl Inbox {
 
     /// Like `leave`, for a request that the server has answered.
     pub fn note_answer(&self, token: i64) {
-        let (mut waiters, now) = (self.waiters.lock(), Instant::now());
+        let (mut waiters, mut answers) = (self.waiters.lock(), self.answers.lock());
         waiters.remove(&token);
-        for (_, later) in waiters.range_mut(token..) {
-            later.moved_up = Some(now);
-        }
+        // An older answer matters only to the requests between its own and this one.
+        let is_moot = |(older, _): &mut (i64, _)| {
+            *older > token || waiters.range(*older..token).next().is_none()
+        };
+        while answers.pop_if(is_moot).is_some() {}
+        answers.push((token, Instant::now()));
         self.assign_strays(&mut waiters);
     }
 
@@ -162,7 +168,10 @@ impl Inbox {
 
     /// When an earlier request was last answered, if one was since this was last asked.
     pub fn take_moved_up(&self, token: i64) -> Option<Instant> {
-        self.waiters.lock().get_mut(&token)?.moved_up.take()
+        let (mut waiters, answers) = (self.waiters.lock(), self.answers.lock());
+        let earlier = answers.partition_point(|(answered, _)| *answered < token);
+        let (last, waiter) = (answers[..earlier].last()?.1, waiters.get_mut(&token)?);
+        (last > std::mem::replace(&mut waiter.moved_up, last)).then_some(last)
     }
 
     pub fn leave_all(&self) -> impl Iterator<Item = RequestId> {
