@@ -5,7 +5,7 @@ use std::panic::resume_unwind;
 use std::pin::pin;
 use std::time::Instant;
 
-use rhai::{Dynamic, ImmutableString};
+use rhai::{Array, Dynamic, ImmutableString};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::allowance::Allowance;
@@ -39,6 +39,15 @@ pub fn is_large<'a>(values: impl IntoIterator<Item = &'a Dynamic>) -> bool {
 }
 
 impl Task {
+    /// Frees a long array an item at a time, so that other runs get their turns.
+    pub fn discard(&self, value: Dynamic) {
+        if value.is_array() && !value.is_shared() {
+            let items = value.cast::<Array>().into_iter();
+            // A run that must stop frees the rest at once.
+            let _ = items.map(drop).try_for_each(|()| self.count_item());
+        }
+    }
+
     /// Does `work` on another thread. Its memory and time count as this task's.
     pub fn apart<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let _turn = self.suspend(pin!(THREADS.acquire()))?;

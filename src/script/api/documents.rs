@@ -2,7 +2,6 @@ use super::{Call, Outcome, Topic};
 use crate::data::error::{Error, Kind};
 use crate::script::values;
 use crate::system::content;
-use crate::system::runtime::apart;
 use crate::{documents, search};
 
 pub const CHUNKS_OPTIONS: &[&str] = &["size", "overlap"];
@@ -34,11 +33,10 @@ fn chunks(call: &mut Call) -> Outcome {
         return Err(Error::new(Kind::Script, "`overlap` must be less than `size`").into());
     }
     (call.task).reserve(text.len().saturating_mul(size / (size - overlap)))?;
-    let split = apart(move || {
+    call.compute(|| {
         let pieces = search::chunks(&text, size, overlap).unwrap_or_default();
         Ok(values::array(pieces, Into::into))
-    });
-    Ok(call.task.wait(split)?)
+    })
 }
 
 fn html_to_text(call: &mut Call) -> Outcome {

@@ -4,7 +4,7 @@ use super::{Call, Outcome, Topic};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::documents::xml;
 use crate::script::{fiber, values};
-use crate::table::read::Source;
+use crate::table::read::{Format, Source};
 use crate::table::write::write_csv;
 
 /// Parsed JSON takes about this many bytes for each value.
@@ -60,16 +60,27 @@ fn parse_yaml(call: &mut Call) -> Outcome {
 }
 
 fn parse_csv(call: &mut Call) -> Outcome {
-    let (text, mut warnings) = (call.text(0), Vec::new());
-    let table = call.compute(|| read_csv(&text, &mut warnings));
-    warnings.iter().for_each(|warning| call.warn(warning));
-    table
+    let table = read_csv(call).map_err(|error| match error.stops_run() {
+        true => error,
+        // Its hints are about a batch's flags.
+        false => Error::new(
+            Kind::Script,
+            format!("the text is not CSV: {}", error.message),
+        ),
+    });
+    Ok(table?.into())
 }
 
-fn read_csv(text: &str, warnings: &mut Vec<String>) -> Result<rhai::Array> {
-    let mut table = rhai::Array::new();
-    let read = Source::of_text(text, crate::table::read::Format::Csv)?.read(&[], |layout, rows| {
-        warnings.clone_from(&layout.warnings);
+/// The rows are made on the run's own thread, since memory from another is slower to free.
+fn read_csv(call: &Call) -> Result<rhai::Array> {
+    let (text, mut table) = (call.text(0), rhai::Array::new());
+    let source = call.apart_if_large(|| {
+        let source = Source::of_text(&text, Format::Csv)?;
+        // The first reading checks the whole table, in one piece.
+        source.read(&[], |_, _| Ok(())).map(|()| source)
+    })?;
+    source.read(&[], |layout, rows| {
+        layout.warnings.iter().for_each(|it| call.warn(it));
         for row in rows {
             let row = row?;
             if let Some(fault) = row.fault {
@@ -78,17 +89,11 @@ fn read_csv(text: &str, warnings: &mut Vec<String>) -> Result<rhai::Array> {
                     format!("line {}: {}", row.line, fault.message),
                 ));
             }
-            fiber::reserve(row.bytes)?;
+            call.task.reserve(row.bytes)?;
+            call.task.share_the_thread()?;
             table.push(values::from_json(&row.content));
         }
         Ok(())
-    });
-    // Its hints are about a batch's flags.
-    read.map_err(|error| {
-        Error::new(
-            Kind::Script,
-            format!("the text is not CSV: {}", error.message),
-        )
     })?;
     Ok(table)
 }

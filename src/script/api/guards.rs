@@ -45,16 +45,6 @@ pub fn register(rhai: &mut rhai::Engine) {
     }
 }
 
-/// An array of strings, which stops growing at the limit on memory.
-pub fn pieces<'a>(pieces: impl Iterator<Item = &'a str>) -> crate::Result<Array> {
-    let mut array = Array::new();
-    for piece in pieces {
-        fiber::reserve(piece.len() + array.len() * size_of::<Dynamic>())?;
-        array.push(piece.into());
-    }
-    Ok(array)
-}
-
 /// Many items may share one long string. Rhai answers an error here by formatting the value itself.
 pub fn show(call: &mut Call) -> Outcome {
     let value = &*call.arguments[0];
@@ -180,7 +170,8 @@ fn register_splits<T: ToString + Clone + Send + Sync + 'static>(rhai: &mut rhai:
     );
 }
 
-fn collect<'a>(
+/// An array of strings, which stops growing at the limit on memory.
+pub fn collect<'a>(
     context: &NativeCallContext,
     pieces: impl Iterator<Item = &'a str>,
 ) -> Guarded<Array> {

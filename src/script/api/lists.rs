@@ -177,7 +177,9 @@ fn sort(call: &mut Call) -> Outcome {
     if call.arguments[0].is_read_only() {
         return Err(Error::new(Kind::Script, "a constant cannot be changed").into());
     }
-    *call.arguments[0] = sorted(call)?.into();
+    let sorted = sorted(call)?.into();
+    call.task
+        .discard(std::mem::replace(call.arguments[0], sorted));
     Ok(Dynamic::UNIT)
 }
 
@@ -213,7 +215,8 @@ fn sorted(call: &Call) -> Result<Array, Failure> {
         call.task.count_item()?;
         Ok(order(a, b)?.is_lt())
     })?;
-    Ok(keyed.into_iter().map(|(_, item)| item).collect())
+    let item = |(_key, item)| call.task.count_item().map(|()| item);
+    Ok(keyed.into_iter().map(item).collect::<Result<_>>()?)
 }
 
 fn takes_one(call: &Call, function: &FnPtr) -> bool {

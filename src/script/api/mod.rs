@@ -165,11 +165,14 @@ impl Call<'_, '_> {
 
     /// Does work that takes as long as the arguments are large, and cannot pause.
     fn compute<T: Into<Dynamic> + Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Outcome {
-        let work = || work().map(Into::into);
-        Ok(match self.is_large() {
-            true => self.task.apart(work)?,
-            false => work()?,
-        })
+        Ok(self.apart_if_large(|| work().map(Into::into))?)
+    }
+
+    fn apart_if_large<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        match self.is_large() {
+            true => self.task.apart(work),
+            false => work(),
+        }
     }
 
     fn is_large(&self) -> bool {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use regex::{Captures, Regex};
 use rhai::{Array, Dynamic, ImmutableString};
 
-use super::guards::pieces;
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Context, Kind, Result};
 use crate::script::{fiber, values};
@@ -88,6 +87,16 @@ fn search<T: Into<Dynamic> + Send>(
 
 fn text_of(found: Option<regex::Match>) -> Dynamic {
     found.map(|found| found.as_str().into()).unwrap_or_default()
+}
+
+/// An array of strings, which stops growing at the limit on memory.
+fn pieces<'a>(pieces: impl Iterator<Item = &'a str>) -> Result<Array> {
+    let mut array = Array::new();
+    for piece in pieces {
+        fiber::reserve(piece.len() + array.len() * size_of::<Dynamic>())?;
+        array.push(piece.into());
+    }
+    Ok(array)
 }
 
 fn find_all(regex: &Regex, text: &str) -> Result<Array> {

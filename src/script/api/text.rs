@@ -73,8 +73,7 @@ fn join(call: &mut Call) -> Outcome {
 }
 
 fn lines(call: &mut Call) -> Outcome {
-    let text = call.text(0);
-    call.compute(|| super::guards::pieces(text.lines()))
+    Ok(super::guards::collect(call.context, call.text(0).lines())?.into())
 }
 
 pub fn register_overrides(rhai: &mut rhai::Engine) {
