@@ -1,6 +1,6 @@
 //! What a subcommand works with.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -24,7 +24,6 @@ pub struct Command {
     pub flags: Flags,
     pub terminal: Arc<Terminal>,
     description: Description,
-    engine: OnceCell<Engine>,
     started: Rc<RefCell<Started>>,
 }
 
@@ -73,7 +72,6 @@ impl Command {
             flags,
             terminal,
             description,
-            engine: OnceCell::new(),
             started,
         }
     }
@@ -197,7 +195,7 @@ impl Command {
     }
 
     pub fn engine(&self) -> &Engine {
-        self.engine.get_or_init(|| Engine::new(&[]))
+        Engine::plain()
     }
 
     /// Loads a script and shows what the cheap checks found.

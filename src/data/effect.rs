@@ -178,7 +178,8 @@ pub fn chat_content(json: &str, tools: &[Arc<Tool>]) -> Digest {
         return Digest::of(json.as_bytes());
     }
     let labels = Json::of(&Vec::from_iter(tools.iter().map(|tool| tool.label())));
-    let start = memchr::memmem::rfind(json.as_bytes(), labels.text().as_bytes());
+    let start = memchr::memrchr_iter(b'[', json.as_bytes())
+        .find(|at| json[*at..].starts_with(labels.text()));
     let (before, after) = start.map_or((json, ""), |start| {
         (&json[..start], &json[start + labels.text().len()..])
     });

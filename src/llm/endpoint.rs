@@ -78,8 +78,8 @@ impl Endpoint {
         let key_header = self.key_header(path);
         // Some gateways take only a bearer's token, and others refuse a request that has both.
         let may_be_gateway = key_header != AUTHORIZATION
-            && Provider::at(&self.remote.base_url).is_none()
-            && !self.has_accepted_the_key.load(Ordering::Relaxed);
+            && !self.has_accepted_the_key.load(Ordering::Relaxed)
+            && Provider::at(&self.remote.base_url).is_none();
         let spare = may_be_gateway.then(|| request.try_clone()).flatten();
         let mut answer =
             answer_to(request.headers(self.headers(path, key_header)?), patience).await?;

@@ -30,6 +30,8 @@ static FOR_SANDBOXES: LazyLock<Arc<Language>> = LazyLock::new(|| {
     language(rhai)
 });
 
+static FOR_COMMANDS: LazyLock<Engine> = LazyLock::new(|| Engine::new(&[]));
+
 #[derive(Clone)]
 pub struct Engine {
     language: Arc<Language>,
@@ -40,6 +42,11 @@ pub struct Engine {
 impl Engine {
     pub fn new(functions: &[Function]) -> Self {
         Self::extended(functions, |_| ())
+    }
+
+    /// The one that has no functions of an embedding program.
+    pub fn plain() -> &'static Self {
+        &FOR_COMMANDS
     }
 
     pub(super) fn extended(functions: &[Function], extend: impl FnOnce(&mut rhai::Engine)) -> Self {

@@ -129,8 +129,8 @@ pub fn listing(provider: Option<&str>, model: &str) -> Option<Listing> {
     let providers = provider.as_ref().map_or(&MAKERS[..], std::slice::from_ref);
     providers.iter().find_map(|provider| {
         let start = format!("\n{provider}\t{model}\t");
-        let rows: Vec<Vec<&'static str>> = (TABLE.match_indices(&start))
-            .filter_map(|(at, _)| TABLE[at + start.len()..].lines().next())
+        let rows: Vec<Vec<&'static str>> = memchr::memmem::find_iter(TABLE.as_bytes(), &start)
+            .filter_map(|at| TABLE[at + start.len()..].lines().next())
             .map(|row| row.split('\t').collect())
             .collect();
         let first = rows.first()?;

@@ -57,10 +57,9 @@ impl Provider {
 
     /// The provider whose own host `url` is on.
     pub fn at(url: &Url) -> Option<&'static Self> {
-        let origin = url.origin();
-        PROVIDERS
-            .iter()
-            .find(|provider| provider.base_url().origin() == origin)
+        let (origin, host) = (url.origin(), url.host_str()?);
+        let mut likely = PROVIDERS.iter().filter(|it| it.url.contains(host));
+        likely.find(|provider| provider.base_url().origin() == origin)
     }
 
     pub fn base_url(&self) -> Url {
