@@ -56,5 +56,5 @@ pub use live::LiveScript;
 pub use loaded::{Finished, Inputs, Script};
 pub use manual::reference;
 pub use templates::Template;
-pub use test_file::is_test_file;
+pub use test_file::{is_script_file, is_test_file};
 pub use testing::{TestEngine, TestFailure};

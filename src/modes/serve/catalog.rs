@@ -8,7 +8,7 @@ use super::signature::{offer, tool_name};
 use crate::data::error::{Context, Error, Kind, Result, nearest};
 use crate::data::ui::{Event, Ui};
 use crate::mcp::serving::Offer;
-use crate::script::{Engine, LiveScript, Script, is_test_file};
+use crate::script::{Engine, LiveScript, Script, is_script_file};
 use crate::terminal::Terminal;
 
 pub struct Catalog {
@@ -45,7 +45,7 @@ impl Catalog {
     pub fn math(engine: &Engine) -> Result<Self> {
         let mut catalog = Self::new(engine, Vec::new());
         let files = bundled::files("math");
-        let is_offered = |path: &String| !path.contains('/') && is_tool(Path::new(path));
+        let is_offered = |path: &String| !path.contains('/') && is_script_file(Path::new(path));
         for (path, _) in files.iter().filter(|(path, _)| is_offered(path)) {
             let script = LiveScript::new(engine, engine.load_bundled(path, files.clone())?);
             catalog.tools.insert(tool_name(Path::new(path)), script);
@@ -123,7 +123,12 @@ impl Catalog {
             let entries = source.read_dir();
             let entries =
                 entries.context(Kind::Usage, || format!("cannot list {}", source.display()))?;
-            paths.extend(entries.flatten().map(|e| e.path()).filter(|p| is_tool(p)));
+            paths.extend(
+                entries
+                    .flatten()
+                    .map(|e| e.path())
+                    .filter(|p| is_script_file(p)),
+            );
         }
         paths.sort();
         paths.dedup();
@@ -148,12 +153,6 @@ impl Catalog {
 }
 
 /// Leaves out modules (`_shared.rhai`), tests, editors' files and definition files.
-fn is_tool(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_script = name.ends_with(".rhai") && !name.ends_with(".d.rhai") && !is_test_file(path);
-    is_script && !name.starts_with(['_', '.'])
-}
-
 /// Editors empty or move a file before they write it.
 fn is_mid_save(path: &Path) -> bool {
     !path.metadata().is_ok_and(|file| file.len() > 0)

@@ -7,6 +7,7 @@ use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 use tokio::sync::watch;
 
 use crate::data::error::{Context, Error, Kind, Result};
+use crate::script::is_script_file;
 use crate::store::Stopped;
 
 /// The scripts that are named, and those in the named folders that declare a `TRIGGER`.
@@ -34,10 +35,6 @@ pub fn find(sources: &[PathBuf]) -> Result<Vec<PathBuf>> {
 
 /// It goes by the text, so that a broken script with a trigger is an error, and any other is not.
 fn declares_trigger(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_script = name.ends_with(".rhai")
-        && !name.starts_with(['_', '.'])
-        && !crate::script::is_test_file(path);
     let declares = |line: &str| {
         let code = line.split("//").next().unwrap_or_default();
         let words = Vec::from_iter(
@@ -46,7 +43,7 @@ fn declares_trigger(path: &Path) -> bool {
         );
         words.windows(2).any(|pair| pair == ["const", "TRIGGER"])
     };
-    is_script
+    is_script_file(path)
         && std::fs::read(path)
             .is_ok_and(|bytes| String::from_utf8_lossy(&bytes).lines().any(declares))
 }
