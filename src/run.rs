@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::{FutureExt, TryFutureExt};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -17,7 +18,9 @@ use crate::host::{AttemptSetup, Branch, Host, Planning, Steering, Tally};
 use crate::script::{Finished, Inputs, Script};
 pub use crate::store::JobKind;
 use crate::store::batches::{Place, RowStamp};
-use crate::store::{Entry, JobId, Lock, NewRun, Origin, Owner, RunId, RunInputs, WhichJob};
+use crate::store::{
+    Entry, JobId, Journal, Lock, NewRun, Origin, Owner, RunId, RunInputs, WhichJob,
+};
 use crate::system::workers;
 
 /// Runs that belong together, such as a chat's turns or a batch's rows.
@@ -66,6 +69,15 @@ pub struct Outcome {
     pub live: usize,
     pub caveats: Caveats,
 }
+
+/// What the end of a run needs to know of its beginning.
+struct Begun {
+    journal: Option<Journal>,
+    is_row: bool,
+    keep_state: bool,
+}
+
+type Attempted = (Result<Finished>, Tally);
 
 impl Outcome {
     pub fn without_calls(run: Option<RunId>, value: Result<Value>) -> Self {
@@ -211,13 +223,22 @@ impl Job {
         }
     }
 
-    pub async fn run(&self, script: &Script, start: Start) -> Outcome {
-        self.record(script, start)
-            .await
-            .unwrap_or_else(|error| Outcome::without_calls(None, Err(error)))
+    /// Thousands of runs may wait at once, so what only a run's beginning or end needs is in a box.
+    pub fn run<'a>(&'a self, script: &'a Script, start: Start) -> impl Future<Output = Outcome> {
+        let begin = Box::pin(self.begin(script, start));
+        let ran = async move {
+            let (begun, attempt) = begin.await?;
+            let (finished, tally) = attempt.await;
+            Box::pin(self.end(begun, finished, tally)).await
+        };
+        ran.unwrap_or_else(|error| Outcome::without_calls(None, Err(error)))
     }
 
-    async fn record(&self, script: &Script, mut start: Start) -> Result<Outcome> {
+    async fn begin(
+        &self,
+        script: &Script,
+        mut start: Start,
+    ) -> Result<(Begun, impl Future<Output = Attempted> + use<>)> {
         if let (Some(run), None) = (start.again, start.row)
             && let Some(earlier) = self.host.store.run(run).await?
         {
@@ -279,7 +300,20 @@ impl Job {
             vars: Arc::clone(&self.vars),
             keep_state,
         };
-        let (finished, tally) = attempt(&self.host, script, setup, inputs).await;
+        let begun = Begun {
+            journal,
+            is_row,
+            keep_state,
+        };
+        Ok((begun, attempt(&self.host, script, setup, inputs)))
+    }
+
+    async fn end(&self, begun: Begun, finished: Result<Finished>, tally: Tally) -> Result<Outcome> {
+        let Begun {
+            journal,
+            is_row,
+            keep_state,
+        } = begun;
         let (mut value, state) = match finished {
             Ok(Finished { value, state }) => (Ok(value), keep_state.then_some(state)),
             Err(error) => (Err(error), None),
@@ -288,7 +322,7 @@ impl Job {
             if let Err(error) = &mut value
                 && error.kind == Kind::Halted
             {
-                self.offer_resume(error, start.row.is_none().then_some(journal.run));
+                self.offer_resume(error, (!is_row).then_some(journal.run));
             }
             if let Some(error) = value.as_mut().err().filter(|error| error.is_refusal()) {
                 let resume = format!("mcp-run resume {}", journal.run);
@@ -302,7 +336,7 @@ impl Job {
                 value = Err(error);
             }
         }
-        if value.is_ok() && start.row.is_none() {
+        if value.is_ok() && !is_row {
             self.end_planning().await?;
         }
         if keep_state {
@@ -333,25 +367,20 @@ impl Job {
 }
 
 /// One attempt at a run, over whatever journal `setup` has. Only this part of a run leaves the mode's thread.
-pub async fn attempt(
+pub fn attempt(
     host: &Arc<Host>,
     script: &Script,
     mut setup: AttemptSetup,
-    mut inputs: Inputs,
-) -> (Result<Finished>, Tally) {
+    inputs: Inputs,
+) -> impl Future<Output = Attempted> + use<> {
     let (host, script, running) = (Arc::clone(host), script.clone(), script.clone());
     setup.script_files = Some(Box::new(move || running.paths()));
     let ended = workers::on_worker(move || {
         let branch = Branch::begin(&host, setup);
-        async move {
-            let finished = async {
-                inputs.input = script.checked_input(inputs.input)?;
-                script.run(branch.clone(), inputs).await
-            };
-            branch.end(&script.path().to_string_lossy(), finished.await)
-        }
+        let running = script.run(branch.clone(), inputs);
+        running.map(move |finished| branch.end(&script.path().to_string_lossy(), finished))
     });
-    (ended.await).unwrap_or_else(|error| (Err(error), Tally::default()))
+    ended.unwrap_or_else(|error| (Err(error), Tally::default()))
 }
 
 pub fn origin(host: &Host, script: &Path) -> Origin {

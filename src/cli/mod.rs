@@ -139,7 +139,7 @@ impl Cli {
 /// Runs the `mcp-run` command.
 pub fn main() -> ExitCode {
     // SAFETY: the command has started no thread yet.
-    unsafe { crate::store::keep_undo_pages_in_memory() };
+    unsafe { crate::store::configure_sqlite() };
     crate::config::running_as_command();
     let words: Vec<_> = std::env::args_os().collect();
     let cli = Cli::read(&words).unwrap_or_else(|error| help::exit(&error, &words));
@@ -153,6 +153,10 @@ pub fn main() -> ExitCode {
                 | Subcommand::Worker(_)
         )
     );
+    if many_runs || cli.subcommand.is_none() {
+        // Rhai takes as long to set up as the configuration does to read.
+        drop(std::thread::Builder::new().spawn(crate::script::Engine::plain));
+    }
     let command = Command::new(cli.description(), many_runs);
     warning::show_on(command.terminal.clone());
     wait::limit_to(cli.flags.max_time);

@@ -35,7 +35,7 @@ where
     T: Serialize + DeserializeOwned + Send + 'static,
     F: Future<Output = Result<T>>,
 {
-    perform_call(branch, operation, send, free).await.result
+    perform_call(branch, &operation, send, free).await.result
 }
 
 pub(super) fn free<T>(_: &T) -> Usage {
@@ -45,7 +45,7 @@ pub(super) fn free<T>(_: &T) -> Usage {
 /// [`perform`], for an effect whose result has a `usage`, or whose replay is shown.
 pub(super) async fn perform_call<T, F>(
     branch: &Branch,
-    operation: Operation<'_>,
+    operation: &Operation<'_>,
     send: impl Fn(Try) -> F,
     usage: fn(&T) -> Usage,
 ) -> Performed<T>
@@ -56,7 +56,7 @@ where
     let sender = Sender { send, usage };
     let mut replayed = false;
     let result = {
-        let journaled = pin!(journaled(branch, &operation, &sender, &mut replayed));
+        let journaled = pin!(journaled(branch, operation, &sender, &mut replayed));
         branch.recorded(operation.effect, journaled).await
     };
     if let Err(halt) = &result

@@ -5,7 +5,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -89,15 +88,8 @@ impl Model {
         ui: &dyn Ui,
         observer: &dyn Observer,
     ) -> Result<Reply> {
-        let (path, mut body) = question(api, text_of(request), menu);
-        if self.is_named {
-            body["model"] = self.name.as_str().into();
-        }
-        for (key, value) in self.embedding_extra().into_iter().flatten() {
-            body[key] = value.clone();
-        }
-        let body = Bytes::from(body.to_string());
-        self.show_request(&body, ui);
+        let (path, fields) = question(api, text_of(request), menu);
+        let body = self.body_with(fields, ui);
         let sent = remote.send(path, body.clone(), observer).await;
         let answer = sent.map_err(|error| match error.status {
             Some(404 | 405) => error.with_hint(format!(

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -142,15 +141,7 @@ impl Model {
         ui: &dyn Ui,
         observer: &dyn Observer,
     ) -> Result<Embeddings> {
-        let mut body = json!({ "input": texts });
-        if self.is_named {
-            body["model"] = self.name.as_str().into();
-        }
-        for (key, value) in self.embedding_extra().into_iter().flatten() {
-            body[key] = value.clone();
-        }
-        let body = Bytes::from(body.to_string());
-        self.show_request(&body, ui);
+        let body = self.body_with(json!({ "input": texts }), ui);
         let answer = remote.send("/embeddings", body, observer).await?;
         let answer = response::document(answer, remote.timeout, MAX_ANSWER_BYTES).await?;
         self.read(&answer, texts)

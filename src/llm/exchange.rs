@@ -45,6 +45,8 @@ impl Model {
                     if endpoint::is_llama_cpp(&answer) {
                         checks::pdf_is_read(plan, Some("llama.cpp"))?;
                     }
+                    // A reply may stream for minutes.
+                    drop(json);
                     // Only now is it sure that these were what was wrong.
                     in_force(&tried).for_each(|remedy| self.learn(remedy, &current, ui));
                     plan.quirks = quirks;

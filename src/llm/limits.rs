@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 
-use super::simplify;
+use super::simplify::tool_bytes;
 use super::wire::MEDIA_AS_TEXT;
 use crate::data::digest::Digest;
 use crate::data::effect::Json;
@@ -133,14 +133,10 @@ pub fn prompt_bytes(request: &ChatRequest) -> usize {
     };
     let system = request.system.as_ref().map_or(0, String::len);
     let schema = request.schema.as_ref().map_or(0, |it| it.to_string().len());
-    system + schema + tool_bytes(request) + request.messages.iter().map(message).sum::<usize>()
-}
-
-fn tool_bytes(request: &ChatRequest) -> usize {
-    let tools = request.tools.iter();
-    tools
-        .map(|tool| tool.description.len() + simplify::parameters(tool).get().len())
-        .sum()
+    system
+        + schema
+        + tool_bytes(&request.tools)
+        + request.messages.iter().map(message).sum::<usize>()
 }
 
 /// The tools and the system prompt, with as much of the first question as makes them long enough to cache.
@@ -153,7 +149,7 @@ fn prefix(request: &ChatRequest) -> Option<Digest> {
         .map(|message| message.content.as_str());
     let system = || request.system.as_deref().into_iter().chain(leading.clone());
     let missing = CACHED_PREFIX_BYTES
-        .saturating_sub(tool_bytes(request) + system().map(str::len).sum::<usize>());
+        .saturating_sub(tool_bytes(&request.tools) + system().map(str::len).sum::<usize>());
     let question = request
         .messages
         .iter()

@@ -5,7 +5,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use bytes::Bytes;
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::dialect::{self, Offer};
 use super::echo::Origin;
@@ -46,7 +48,7 @@ pub struct Model {
     headers: Option<Digest>,
     has_own_block: bool,
     /// Otherwise requests leave the choice to the endpoint.
-    pub(super) is_named: bool,
+    is_named: bool,
     pub(super) served_by: Option<&'static str>,
     pub wire: Wire,
     wire_is_named: bool,
@@ -178,8 +180,21 @@ impl Model {
     }
 
     /// The `extra` that goes to the endpoints for embeddings and decisions. That of `llm` is meant for chat.
-    pub fn embedding_extra(&self) -> Option<&JsonMap> {
+    pub fn own_extra(&self) -> Option<&JsonMap> {
         Some(&self.extra).filter(|extra| self.has_own_block && !extra.is_empty())
+    }
+
+    /// The request to one of those endpoints that has these fields.
+    pub(super) fn body_with(&self, mut fields: Value, ui: &dyn Ui) -> Bytes {
+        if self.is_named {
+            fields["model"] = self.name.as_str().into();
+        }
+        for (key, value) in self.own_extra().into_iter().flatten() {
+            fields[key] = value.clone();
+        }
+        let body = Bytes::from(fields.to_string());
+        self.show_request(&body, ui);
+        body
     }
 
     /// Gets one reply, streaming it to `ui`. Passing failures are marked `transient` and left to the

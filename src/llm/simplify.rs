@@ -1,5 +1,7 @@
 //! A tool as models are told of it: its schema, in the subset that every provider accepts.
 
+use std::sync::Arc;
+
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
@@ -18,6 +20,11 @@ pub fn parameters(tool: &Tool) -> &RawValue {
         let schema = simplify(&tool.input_schema);
         serde_json::value::to_raw_value(&schema).expect("JSON values serialise")
     })
+}
+
+pub fn tool_bytes(tools: &[Arc<Tool>]) -> usize {
+    let bytes = |tool: &Arc<Tool>| tool.description.len() + parameters(tool).get().len();
+    tools.iter().map(bytes).sum()
 }
 
 fn simplify(root: &Value) -> JsonMap {

@@ -71,7 +71,7 @@ impl Script {
 
     /// The input as the script sees it, if it fits `INPUT_SCHEMA`. Typed text may stand for a map or an
     /// array as its JSON, or for a map as its only field `input`.
-    pub fn checked_input(&self, input: Value) -> Result<Value> {
+    fn checked_input(&self, input: Value) -> Result<Value> {
         let mut input = match (self.validate(&input), input) {
             (Ok(()), input) => input,
             (Err(misfit), Value::String(text)) => match serde_json::from_str(&text) {
@@ -162,10 +162,18 @@ impl Script {
         self.program.files.paths()
     }
 
-    /// The future is not `Send`. Dropping it stops the script.
-    pub async fn run(&self, branch: Branch, inputs: Inputs) -> Result<Finished> {
+    /// Checks the input, and runs the script. The future is not `Send`, and dropping it stops the script.
+    pub fn run(
+        &self,
+        branch: Branch,
+        inputs: Inputs,
+    ) -> impl Future<Output = Result<Finished>> + use<> {
         let task = Task::new(self.program.clone(), branch, inputs.vars.clone());
-        task.spawn(move |task| run_body(task, inputs))?.await
+        let fiber = self.checked_input(inputs.input).and_then(|input| {
+            let inputs = Inputs { input, ..inputs };
+            task.spawn(move |task| run_body(task, inputs))
+        });
+        async { fiber?.await }
     }
 }
 
@@ -188,12 +196,14 @@ fn run_body(task: &Task, mut inputs: Inputs) -> Result<Finished> {
     let keep_state = inputs.keep_state;
     drop(inputs);
 
-    let value = evaluation::evaluate(task, &mut scope)?;
-    let value = values::to_json(&value).map_err(|error| about("the script's value", error))?;
+    let value = evaluation::evaluate(task, &mut scope);
+    let mut variables = scope.into_iter().map(|(_, value, _)| value);
     // A script's own `let state` is another variable.
-    scope.rewind(1);
-    let state = match scope.get("state").filter(|_| keep_state) {
-        Some(state) => values::to_json(state).map_err(|error| about("`state`", error))?,
+    let state = variables.next().filter(|_| keep_state);
+    variables.for_each(|value| task.discard(value));
+    let value = values::to_json(&value?).map_err(|error| about("the script's value", error))?;
+    let state = match state {
+        Some(state) => values::to_json(&state).map_err(|error| about("`state`", error))?,
         None => Value::Null,
     };
     if !state.is_object() && !state.is_null() {

@@ -41,12 +41,14 @@ pub use chats::Session;
 pub use clicks::{Click, DueRun, Receipt, WhichDecisions};
 pub use destinations::{Destination, Owner};
 pub use evals::{Saving, SharedCall, SharedCalls, SharedReads};
+#[cfg(feature = "temporal")]
+pub use handover::Handover;
 pub use history::{RunSummary, Stopped, StoredRun};
 pub use inbox::{Among, WaitingId};
 pub use jobs::{JobKind, Origin, WhichJob};
-pub use journal::{Entry, NewRun, Recorder, RunInputs, Status};
+pub use journal::{Entry, Journal, NewRun, Recorder, RunInputs, Status};
 pub use lock::Lock;
-pub use open::keep_undo_pages_in_memory;
+pub use open::configure_sqlite;
 pub use past::{PaidCall, Past, text_bytes};
 use pieces::{pack, unpack};
 pub use plans::{PlanId, PlanLine};
@@ -54,8 +56,6 @@ pub use prune::RETENTION;
 pub use submissions::{Answered, SubmissionId};
 pub use timeline::{Brief, Moment, Requests};
 pub use upgrade::former_fingerprint;
-#[cfg(feature = "temporal")]
-pub use {handover::Handover, journal::Journal};
 
 use crate::data::digest::Digest;
 use crate::data::error::{Context, Error, Kind, Result};

@@ -19,16 +19,21 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 /// A shorter log is left for the next command: a checkpoint costs more than a short run does.
 const LOG_WORTH_A_CHECKPOINT: u64 = 512 << 10;
 
-/// Each task of a commit keeps the pages that it changes, so that it can be undone alone. By default
-/// SQLite moves those to a temporary file at 64 KiB, which doubles what a busy journal writes.
-///
 /// # Safety
 ///
 /// No other thread may be using SQLite. Once SQLite has been used, this does nothing.
-pub unsafe fn keep_undo_pages_in_memory() {
-    const MOST_BYTES: std::ffi::c_int = 2 << 20;
-    // SAFETY: this option takes one `int`, and the caller vouches for the threads.
-    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_STMTJRNL_SPILL, MOST_BYTES) };
+pub unsafe fn configure_sqlite() {
+    let options: [(_, std::ffi::c_int); _] = [
+        // Each task of a commit keeps the pages that it changes, so that it can be undone alone. By default
+        // SQLite moves those to a temporary file at 64 KiB, which doubles what a busy journal writes.
+        (ffi::SQLITE_CONFIG_STMTJRNL_SPILL, 2 << 20),
+        // Counting its memory takes a lock for each allocation.
+        (ffi::SQLITE_CONFIG_MEMSTATUS, 0),
+    ];
+    for (option, value) in options {
+        // SAFETY: each of these options takes one `int`, and the caller vouches for the threads.
+        unsafe { ffi::sqlite3_config(option, value) };
+    }
 }
 
 pub fn connect(folder: Option<&Path>) -> Result<Connection> {

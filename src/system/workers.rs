@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use futures::FutureExt;
+use futures::future::Either;
 use tokio::sync::{mpsc, oneshot};
 
 use super::runtime::{self, THREAD_STACK};
@@ -49,21 +50,25 @@ pub(super) fn stop() {
     }
 }
 
-/// Awaits the future that `start` makes, on the worker with the fewest runs. Dropping this drops that.
-pub async fn on_worker<T, F>(start: impl FnOnce() -> F + Send + 'static) -> Result<T>
+/// Starts the future that `start` makes, on the worker with the fewest runs. Dropping what this gives
+/// drops that. It is no `async fn`, which would keep room for `start` for as long as the run lasts.
+pub fn on_worker<T, F>(
+    start: impl FnOnce() -> F + Send + 'static,
+) -> impl Future<Output = Result<T>>
 where
     T: Send + 'static,
     F: Future<Output = T> + 'static,
 {
     if POOL.with_borrow(Option::is_none) {
-        return Ok(Box::pin(start()).await);
+        return Either::Left(Box::pin(start()).map(Ok));
     }
-    let (mut reply, output) = oneshot::channel();
-    POOL.with_borrow_mut(|pool| {
+    let (start, (mut reply, output)) = (Box::new(start), oneshot::channel());
+    let sent = POOL.with_borrow_mut(|pool| {
         let worker = pool.as_mut().expect("checked above").least_busy()?;
         let counted = Arc::clone(&worker.runs);
         let spawn = move || {
-            let work = AssertUnwindSafe(Box::pin(start())).catch_unwind();
+            let work = futures::future::lazy(|_| Box::pin(start())).flatten();
+            let work = AssertUnwindSafe(work).catch_unwind();
             tokio::task::spawn_local(async move {
                 let output = tokio::select! {
                     biased;
@@ -77,9 +82,12 @@ where
         // If the worker is gone, so is `reply`.
         drop(worker.starts.send(Box::new(spawn)));
         Ok::<_, Error>(())
-    })?;
-    let output = output.await.context(Kind::Limit, cannot_start)?;
-    Ok(output.unwrap_or_else(|panic| resume_unwind(panic)))
+    });
+    Either::Right(async move {
+        sent?;
+        let output = output.await.context(Kind::Limit, cannot_start)?;
+        Ok(output.unwrap_or_else(|panic| resume_unwind(panic)))
+    })
 }
 
 /// Has each worker call `work`, and does not wait for that.

@@ -114,7 +114,7 @@ pub async fn call(
         Box::pin(call.run(&surroundings)).await
     };
     let started = Instant::now();
-    let performed = perform_call(branch, operation, send, free).await;
+    let performed = perform_call(branch, &operation, send, free).await;
     show_result(branch, tool, arguments, &performed, started);
     performed.result
 }

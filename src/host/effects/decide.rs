@@ -78,8 +78,8 @@ impl Asking<'_> {
     }
 
     async fn ask(&self, model: &Arc<Model>) -> Result<(Chosen, Said)> {
-        let request = model.decision(self.text, self.menu);
-        let reply = fitting_reply(self.branch, model, request).await;
+        let mut request = model.decision(self.text, self.menu);
+        let reply = fitting_reply(self.branch, model, &mut request).await;
         let reply = reply.map_err(|mut error| {
             if error.kind == Kind::Schema {
                 error.message = format!(

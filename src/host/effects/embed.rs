@@ -70,13 +70,13 @@ async fn vectors(branch: &Branch, name: Option<&str>, texts: &[String]) -> Resul
         let effect = Effect::Embed {
             endpoint: Some(&model.endpoint),
             model: Some(&model.name),
-            extra: model.embedding_extra(),
+            extra: model.own_extra(),
             texts,
         };
         let operation = Operation::paid(effect, &model);
         let model = &*model;
         let send = |sending: Try| async move { model.embed(texts, ui, &sending).await };
-        let performed = perform_call(branch, operation, send, |it: &Embeddings| it.usage).await;
+        let performed = perform_call(branch, &operation, send, |it: &Embeddings| it.usage).await;
         vectors.extend(performed.result?.vectors);
         ui.show(Event::Detail(&format!(
             "{} embedded {} texts",

@@ -38,6 +38,6 @@ fn store(branch: &Branch) -> Result<&Store> {
     Ok(branch
         .attempt
         .trial
-        .as_ref()
+        .as_deref()
         .map_or(&branch.host().store, Trial::memory))
 }

@@ -31,7 +31,7 @@ impl Ui for NoStreaming<'_> {
     }
 }
 
-pub async fn chat(branch: &Branch, request: ChatRequest) -> Result<Reply> {
+pub async fn chat(branch: &Branch, request: &mut ChatRequest) -> Result<Reply> {
     let unrecorded = branch.unrecorded();
     // A conversation is long, so it is copied only if a transcript needs it as it was asked.
     if branch.attempt.transcript.is_none() {
@@ -39,17 +39,17 @@ pub async fn chat(branch: &Branch, request: ChatRequest) -> Result<Reply> {
     }
     let effect = Effect::Chat {
         endpoint: None,
-        request: &request,
+        request,
     };
-    let answer = Box::pin(answer(&unrecorded, request.clone()));
+    let answer = Box::pin(async { answer(&unrecorded, &mut request.clone()).await });
     let reply = branch.recorded(effect, answer).await?;
     request.accepts(&reply)?;
     Ok(reply)
 }
 
-async fn answer(branch: &Branch, mut request: ChatRequest) -> Result<Reply> {
+async fn answer(branch: &Branch, request: &mut ChatRequest) -> Result<Reply> {
     let model = model_named(branch, request.model.as_deref())?;
-    model.complete(&mut request);
+    model.complete(request);
     if request.dialect == Some(Dialect::Xml)
         && request.tools.iter().any(|tool| !tool.server.is_empty())
     {
@@ -73,13 +73,13 @@ pub(super) fn model_named(branch: &Branch, name: Option<&str>) -> Result<Arc<Mod
 pub(super) async fn fitting_reply(
     branch: &Branch,
     model: &Arc<Model>,
-    mut request: ChatRequest,
+    request: &mut ChatRequest,
 ) -> Result<Reply> {
     let mut usage = Usage::default();
     for _ in 1..SCHEMA_TRIES {
-        let mut reply = reply(branch, model, &request, false).await?;
+        let mut reply = reply(branch, model, request, false).await?;
         usage += reply.usage;
-        match fill_data(&request, &mut reply) {
+        match fill_data(request, &mut reply) {
             Ok(()) => return Ok(Reply { usage, ..reply }),
             Err(misfit) if misfit.kind == Kind::Schema => {
                 let correction = format!(
@@ -93,7 +93,7 @@ pub(super) async fn fitting_reply(
             Err(error) => return Err(error),
         }
     }
-    let reply = Box::pin(reply(branch, model, &request, true)).await?;
+    let reply = Box::pin(reply(branch, model, request, true)).await?;
     usage += reply.usage;
     Ok(Reply { usage, ..reply })
 }
@@ -149,7 +149,7 @@ async fn reply(
         }),
         ..Operation::paid(effect, model)
     };
-    let performed = perform_call(branch, operation, send, |reply: &Reply| reply.usage).await;
+    let performed = perform_call(branch, &operation, send, |reply: &Reply| reply.usage).await;
     ui.show(Event::ModelFinished {
         result: performed.result.as_ref(),
         replayed: performed.replayed,

@@ -193,7 +193,7 @@ async fn identity(branch: &Branch, model: &Model) -> Result<Digest> {
     if !model.is_remote() {
         return Ok(embedder(branch, model).await?.fingerprint);
     }
-    let parts = json!([model.endpoint, model.name, model.embedding_extra()]);
+    let parts = json!([model.endpoint, model.name, model.own_extra()]);
     Ok(Digest::of_content(&parts))
 }
 
@@ -226,7 +226,7 @@ async fn vectors(branch: &Branch, model: &Model, texts: &[&str]) -> Result<Vec<V
                 store.save_embeddings(hashes, vectors).await.map(|()| usage)
             };
             let operation = Operation::paid(effect, model);
-            perform_call(branch, operation, send, |usage: &Usage| *usage)
+            perform_call(branch, &operation, send, |usage: &Usage| *usage)
                 .await
                 .result?;
         }

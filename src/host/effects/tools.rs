@@ -63,8 +63,8 @@ impl Caller for During<'_> {
         Box::pin(user::ask(&self.branch, question))
     }
 
-    fn sample(&self, request: ChatRequest) -> BoxFuture<'_, Result<Reply>> {
-        Box::pin(model::chat(&self.branch, request))
+    fn sample(&self, mut request: ChatRequest) -> BoxFuture<'_, Result<Reply>> {
+        Box::pin(async move { model::chat(&self.branch, &mut request).await })
     }
 
     fn traceparent(&self) -> Option<String> {
@@ -84,7 +84,7 @@ impl Caller for During<'_> {
 pub async fn list(branch: &Branch, server: Option<&str>) -> Result<Tools> {
     let operation = Operation::read(Effect::ListTools { server });
     let list = |_| branch.host().pool.tools(server);
-    let performed = perform_call(branch, operation, list, free).await;
+    let performed = perform_call(branch, &operation, list, free).await;
     let tools = performed.result?;
     if performed.replayed {
         let mut progress = branch.attempt.progress.lock();
@@ -275,7 +275,7 @@ pub(super) async fn call_found(
         }
     };
     let started = Instant::now();
-    let performed = perform_call(branch, operation, send, free).await;
+    let performed = perform_call(branch, &operation, send, free).await;
     show_result(branch, tool, arguments, &performed, started);
     performed.result
 }

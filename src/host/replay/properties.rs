@@ -281,7 +281,7 @@ impl<'a> Runner<'a> {
             }
             Ok(json!({ "value": result, "after": writes }))
         };
-        let performed = perform_call(branch, operation, send, free::<Value>).await;
+        let performed = perform_call(branch, &operation, send, free::<Value>).await;
         let mut world = self.world.lock();
         match (class, &performed.result) {
             (None, Ok(_)) if performed.replayed => {

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::reply::Reader;
 use super::request::{Plan, Turn, turns};
+use super::simplify::tool_bytes;
 use crate::config::models::Wire;
 use crate::data::digest::Digest;
 use crate::data::message::{JsonMap, Role, ToolCall};
@@ -18,6 +19,8 @@ use crate::data::request::ChatRequest;
 
 /// What an image or a PDF counts as when tokens are estimated from bytes.
 pub const MEDIA_AS_TEXT: usize = 4000;
+/// About how many bytes of JSON go around a turn or a tool.
+const PART_FRAME: usize = 112;
 
 trait Protocol: Sync {
     /// Writes the request. Gives a digest of its conversation, if reasoning is signed over that.
@@ -48,9 +51,10 @@ pub fn body(plan: &Plan) -> Body {
     let turns = turns(plan);
     let media = || turns.iter().flat_map(|turn| &turn.media);
     let media_bytes: usize = media().map(|media| media.data.len()).sum();
-    let text_bytes: usize = turns.iter().map(|turn| turn.text.len() + 256).sum();
-    let tool_bytes = plan.listed_tools().len() * 512;
-    let mut json = Vec::with_capacity(256 + text_bytes * 17 / 16 + media_bytes + tool_bytes);
+    let text_bytes: usize = turns.iter().map(|turn| turn.text.len()).sum();
+    let parts = 2 + turns.len() + plan.listed_tools().len();
+    let other_bytes = media_bytes + tool_bytes(plan.listed_tools()) + parts * PART_FRAME;
+    let mut json = Vec::with_capacity(text_bytes * 17 / 16 + other_bytes);
     let prefix = protocol(plan.wire).write(plan, &turns, &mut json);
     Body {
         text_bytes: json.len().saturating_sub(media_bytes) + media().count() * MEDIA_AS_TEXT,

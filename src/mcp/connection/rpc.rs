@@ -124,7 +124,8 @@ impl Rpc {
         params: Value,
         caller: Option<&dyn Caller>,
     ) -> Result<Value> {
-        let mut pending = self.send(method, params, caller).await?;
+        // rmcp's request takes kilobytes, which a call that waits has no more use for.
+        let mut pending = Box::pin(self.send(method, params, caller)).await?;
         let error = match pending.wait(method, caller).await {
             Ok(answer) => {
                 self.inbox.note_answer(pending.token);

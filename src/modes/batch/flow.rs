@@ -145,7 +145,8 @@ impl Flow {
         let flow = self.clone();
         tokio::task::spawn_local(async move {
             let outcome = flow.run_row(&mut row, input, is_corrected).await;
-            flow.end_run(row, outcome, had_halted).await;
+            // Or each row that waits would hold the room for this.
+            Box::pin(flow.end_run(row, outcome, had_halted)).await;
             drop(slot);
         });
         true
@@ -167,7 +168,7 @@ impl Flow {
             ..Start::default()
         };
         // A panic has been printed. It fails its own row, and the batch still writes its output.
-        let outcome = AssertUnwindSafe(self.batch.run_row(start))
+        let outcome = AssertUnwindSafe(self.batch.run_row(Box::new(start)))
             .catch_unwind()
             .await;
         let bug = || Error::new(Kind::Script, "mcp-run has a bug, and panicked in this row");

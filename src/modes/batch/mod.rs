@@ -346,7 +346,7 @@ async fn resume_without_input(
             again: Some(run),
             ..Start::default()
         };
-        let outcome = batch.run_row(start).await;
+        let outcome = batch.run_row(Box::new(start)).await;
         if !outcome.caveats.servers_down.is_empty() {
             invocation.warn(&format!(
                 "run {run} ran while a server was down, and is not finished"

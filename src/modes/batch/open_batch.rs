@@ -313,7 +313,7 @@ impl OpenBatch {
         Ok(())
     }
 
-    pub async fn run_row(&self, mut start: Start) -> Outcome {
+    pub async fn run_row(&self, mut start: Box<Start>) -> Outcome {
         (start.steering.is_row, start.steering.outbox) = (true, self.outbox.clone());
         start.steering.cascade =
             (self.invocation.cascade.clone()).zip(start.row.map(|row| row.key));
@@ -321,7 +321,9 @@ impl OpenBatch {
         if let Err(error) = self.steer(&mut start).await {
             return Outcome::without_calls(start.again, Err(error));
         }
-        let mut outcome = self.invocation.runner.run(self, start).await;
+        // The braces free the box now, and not when the row ends.
+        let running = self.invocation.runner.run(self, *{ start });
+        let mut outcome = running.await;
         let script = &self.invocation.script;
         let files = script.paths().len();
         if self.files_noted.replace(files) != files {

@@ -6,10 +6,12 @@ use serde_json::Value;
 use super::{Call, Outcome, Topic, tool_maps};
 use crate::data::decision::{Menu, MenuItem};
 use crate::data::error::{Error, Kind, Result};
+use crate::data::message::Reply;
 use crate::data::request::{ChatRequest, Dialect, Reasoning, ToolChoice};
 use crate::host::effects;
 use crate::schema::numbers;
 use crate::script::program::Program;
+use crate::script::task::Task;
 use crate::script::values::{self, messages};
 
 #[derive(Clone)]
@@ -95,29 +97,27 @@ fn chat(call: &mut Call) -> Outcome {
     if request.messages.is_empty() {
         return Err(Error::new(Kind::Script, "`llm.chat` was given no messages").into());
     }
-    let schema = request.schema.clone();
-    // A server's tool gets its arguments as the model wrote them.
-    let own_tools = Vec::from_iter(
-        request
-            .tools
-            .iter()
-            .filter(|it| it.server.is_empty())
-            .cloned(),
-    );
-    let mut reply = call
-        .task
-        .wait(effects::model::chat(&call.task.branch, request))?;
-    if let Some((data, schema)) = reply.data.as_mut().zip(schema) {
-        numbers::give_declared_types(data, &schema, &schema);
+    let mut reply = reply_to(call.task, &mut request)?;
+    if let Some((data, schema)) = reply.data.as_mut().zip(request.schema.as_ref()) {
+        numbers::give_declared_types(data, schema, schema);
     }
     for made in &mut reply.message.tool_calls {
-        if let Some(tool) = own_tools.iter().find(|tool| tool.name == made.name) {
+        // A server's tool gets its arguments as the model wrote them.
+        let mut own_tools = request.tools.iter().filter(|it| it.server.is_empty());
+        if let Some(tool) = own_tools.find(|tool| tool.name == made.name) {
             let mut arguments = Value::Object(std::mem::take(&mut made.arguments));
             numbers::give_declared_types(&mut arguments, &tool.input_schema, &tool.input_schema);
             made.arguments = serde_json::from_value(arguments).unwrap_or_default();
         }
     }
     Ok(messages::from_reply(&reply))
+}
+
+/// A frame of its own for the large future, so that nothing else goes on top of it. A run keeps each
+/// page of its stack that it has touched.
+#[inline(never)]
+fn reply_to(task: &Task, request: &mut ChatRequest) -> Result<Reply> {
+    task.wait(effects::model::chat(&task.branch, request))
 }
 
 fn decide(call: &mut Call) -> Outcome {

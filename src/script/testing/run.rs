@@ -191,11 +191,10 @@ async fn attempt(
     test: &Task,
     context: &NativeCallContext<'_>,
     branch: Branch,
-    mut inputs: Inputs,
+    inputs: Inputs,
 ) -> Result<Finished> {
     match subject {
         Subject::Script(script) => {
-            inputs.input = script.checked_input(inputs.input)?;
             let finished = script.run(branch, inputs).await?;
             script.validate_output(&finished.value)?;
             Ok(finished)

@@ -241,10 +241,15 @@ fn from_provider_part(part: &Value) -> Option<Attachment> {
 
 /// From a call, or an array of them.
 pub fn to_calls(value: &Dynamic) -> Result<Vec<ToolCall>> {
-    match value.read_lock::<Array>() {
-        Some(calls) => calls.iter().map(to_call).collect(),
-        None => Ok(vec![to_call(value)?]),
+    let several = value.read_lock::<Array>();
+    let given = several
+        .as_deref()
+        .map_or(std::slice::from_ref(value), |it| it);
+    let mut calls = Vec::with_capacity(given.len());
+    for call in given {
+        calls.push(to_call(call)?);
     }
+    Ok(calls)
 }
 
 fn to_call(value: &Dynamic) -> Result<ToolCall> {
