@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, Once};
 use serde_json::{Value, json};
 
 use crate::support::docs::blocks;
-use crate::support::{Project, Ran, Running, repository};
+use crate::support::{Project, Ran, Running, repository, wait_for_minutes};
 
 const PAGE: &str = "docs/local-model.md";
 const FOR_DOWNLOADS: [&str; 5] = ["HF_", "SSL_CERT_", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
@@ -41,6 +41,7 @@ pub fn project() -> (Project, MutexGuard<'static, ()>) {
     static CORES: Mutex<()> = Mutex::new(());
     static DOWNLOAD: Once = Once::new();
 
+    wait_for_minutes();
     let path = format!("{}:{}", optimised_build().display(), env!("PATH"));
     let mut project = Project::new().with_bundled_scripts().env("PATH", path);
     for (name, value) in std::env::vars() {

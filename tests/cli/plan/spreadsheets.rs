@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::edit;
 use crate::batch::{batch, with_ledger};
-use crate::support::Project;
 use crate::support::servers::logged;
+use crate::support::{Project, wait_for_minutes};
 
 /// Plans one write of each value, as its `v`.
 fn plan_of(values: &[Value], file: &str) -> Project {
@@ -198,6 +198,7 @@ fn each_format_comes_back_as_it_was_written() {
 #[test]
 #[ignore = "needs LibreOffice"]
 fn a_plan_comes_back_from_libreoffice() {
+    wait_for_minutes();
     // The numbers are the separator, the quote, UTF-8, and the language. `true` has it look for dates.
     let (american, german) = (
         "CSV:44,34,76,1,,1033,false,true",

@@ -7,4 +7,4 @@ mod project;
 pub mod pty;
 pub mod servers;
 
-pub use project::{Project, Ran, Running, repository, wait_until};
+pub use project::{Project, Ran, Running, repository, wait_for_minutes, wait_until};

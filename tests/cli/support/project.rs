@@ -1,5 +1,6 @@
 //! Runs the real binary in a temporary folder, with a clean environment.
 
+use std::cell::Cell;
 use std::fs;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -13,8 +14,10 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
-/// Only a hung test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+thread_local! {
+    /// Only a hung test waits this long. On busy cores, the longest wait of a sound one is 12 s.
+    static PATIENCE: Cell<Duration> = const { Cell::new(Duration::from_secs(30)) };
+}
 
 /// The path, with Python's own folder first: a version manager's stand-in takes ten times as long to start.
 static PATH: LazyLock<String> = LazyLock::new(|| {
@@ -31,14 +34,14 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-#[track_caller]
-pub fn wait_until(what: &str, holds: impl FnMut() -> bool) {
-    wait_at_most(PATIENCE, what, holds);
+/// For the rest of a test that is slow by nature.
+pub fn wait_for_minutes() {
+    PATIENCE.set(Duration::from_secs(300));
 }
 
 #[track_caller]
-fn wait_at_most(patience: Duration, what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + patience;
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE.get();
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(3));
@@ -237,8 +240,7 @@ impl Running {
     #[track_caller]
     pub fn wait(mut self) -> Ran {
         self.close_stdin();
-        // It may have a model to download, or thousands of rows to run.
-        wait_at_most(5 * PATIENCE, "the binary exits", || self.has_exited());
+        wait_until("the binary exits", || self.has_exited());
         Ran {
             code: self.child.wait().unwrap().code(),
             stdout: self.stdout(),

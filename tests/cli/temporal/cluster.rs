@@ -22,6 +22,7 @@ pub struct Cluster {
 fn program() -> PathBuf {
     static SETUP: Once = Once::new();
     SETUP.call_once(|| set_up(&["temporal"]));
+    crate::support::wait_for_minutes();
     installed("temporal")
 }
 

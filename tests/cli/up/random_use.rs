@@ -14,7 +14,7 @@ use super::clock::Clock;
 use super::{TOKEN_HOOK, Up, counts, deliver, hook, sent};
 use crate::support::model::{MockModel, http_error, text};
 use crate::support::servers::free_port;
-use crate::support::{Project, wait_until};
+use crate::support::{Project, wait_for_minutes, wait_until};
 
 const TICKS: &str =
     r#"const TRIGGER = #{ every: "1 second" }; mcp.call("send", #{ id: input.time });"#;
@@ -34,6 +34,7 @@ fn number(variable: &str, default: usize) -> usize {
 
 #[test]
 fn what_was_acknowledged_runs_and_nothing_is_written_twice() {
+    wait_for_minutes();
     let (events, seed) = (number("EVENTS", 160), number("SEED", 1) as u64);
     let mut random = fastrand::Rng::with_seed(seed);
     let model_is_down = Arc::new(AtomicBool::new(false));

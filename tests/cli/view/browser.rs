@@ -7,12 +7,13 @@ use crate::batch::{batch, question};
 use crate::journal::{received, with_ledger};
 use crate::support::model::{Gate, MockModel, text};
 use crate::support::servers::{installed, ledger};
-use crate::support::{Project, Running, repository, wait_until};
+use crate::support::{Project, Running, repository, wait_for_minutes, wait_until};
 
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
 /// With `SCREENSHOTS` set to a folder, each page that is checked is saved there.
 fn browse(project: &Project, scene: &str, given: Value) -> Running {
+    wait_for_minutes();
     let mut node = project.program("node");
     node.arg(repository("tests/cli/view/browser.cjs"))
         .args([scene, &given.to_string()])
