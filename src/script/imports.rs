@@ -58,7 +58,7 @@ fn import(
     // Rhai keeps only the constants of level 0, and an import may be deep inside a function.
     let level = std::mem::take(&mut global.scope_level);
     let rhai = task.program.rhai();
-    let module = Module::eval_ast_as_new_raw(rhai, &mut Scope::new(), global, &unit.runnable);
+    let module = Module::eval_ast_as_new_raw(rhai, &mut Scope::new(), global, unit.runnable(rhai));
     global.scope_level = level;
     let mut modules = task.modules.borrow_mut();
     modules.retain(|(path, _)| *path != unit.path);
@@ -66,7 +66,7 @@ fn import(
     let imported_here = |error| Box::new(EvalAltResult::ErrorInModule(name.into(), error, at));
     let module = Arc::new(module.map_err(imported_here)?);
     if unit.outline.only_declares {
-        unit.constant_module.get_or_init(|| module.clone());
+        unit.constant_module.get_or(|| module.clone());
     } else {
         modules.push((unit.path.clone(), Some(module.clone())));
     }

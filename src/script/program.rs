@@ -138,13 +138,13 @@ impl Program {
         self.units.iter().cloned().collect()
     }
 
-    pub fn unit_at(&self, at: Position) -> Arc<Unit> {
+    pub fn unit_at(&self, at: Position) -> &Unit {
         let line = at.line().unwrap_or(0);
         let begun = self
             .units
             .iter()
             .take_while(|unit| unit.lines_before < line);
-        begun.last().unwrap_or(&self.main).clone()
+        begun.last().unwrap_or(&self.main)
     }
 
     /// Gives `error` that position, unless it has a more exact one.
@@ -161,7 +161,7 @@ impl Program {
         let names_this = units.iter().any(|unit| unit.uses.names_this);
         let only_reads = |unit: &Arc<Unit>| {
             let definition = unit
-                .runnable
+                .runnable(self.rhai())
                 .iter_fn_def()
                 .find(|function| function.name == closure)?;
             Some(

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rhai::{AST, Module, Position};
+use thread_local::ThreadLocal;
 
 use super::edits::Edits;
 use super::outline::Outline;
@@ -18,12 +19,15 @@ pub struct Unit {
     pub path: PathBuf,
     /// As it was written, for the checks.
     pub ast: AST,
-    pub runnable: AST,
+    /// Each thread runs a tree of its own. Running one counts references in it, which cores would contend for.
+    runnable: ThreadLocal<AST>,
+    /// What that tree is parsed from.
+    rewritten: (String, Vec<Rename>),
     pub functions: Vec<syntax::Function>,
     pub outline: Outline,
     pub uses: Uses,
     /// Its value as a module, if that is the same in every run.
-    pub constant_module: OnceLock<Arc<Module>>,
+    pub constant_module: ThreadLocal<Arc<Module>>,
     pub text: Arc<str>,
     edits: Edits,
     pub lines_before: usize,
@@ -39,11 +43,12 @@ impl Unit {
         let mut unit = Self {
             path: path.to_owned(),
             ast: AST::empty(),
-            runnable: AST::empty(),
+            runnable: ThreadLocal::new(),
+            rewritten: Default::default(),
             functions: Vec::new(),
             outline: Outline::default(),
             uses: Uses::default(),
-            constant_module: OnceLock::new(),
+            constant_module: ThreadLocal::new(),
             text: text.clone(),
             edits: Edits::default(),
             lines_before,
@@ -69,16 +74,24 @@ impl Unit {
             parsed = unit.parse(rhai, &source, &renames)?;
         }
         let copies = captures::renames(&parsed);
-        unit.runnable = if copies.is_empty() {
+        let runnable = if copies.is_empty() {
             parsed.ast.clone()
         } else {
             renames.extend(copies);
             unit.parse(rhai, &source, &renames)?.ast
         };
+        unit.runnable.get_or(|| runnable);
+        unit.rewritten = (source.into_owned(), renames);
         (unit.ast, unit.functions) = (parsed.ast, parsed.functions);
         unit.outline = Outline::of(&unit.ast);
         unit.uses = Uses::of(&unit.ast, &unit.functions);
         Ok(unit)
+    }
+
+    pub fn runnable(&self, rhai: &rhai::Engine) -> &AST {
+        let (source, renames) = &self.rewritten;
+        let parse = || self.parse(rhai, source, renames);
+        (self.runnable).get_or(|| parse().expect("it has been parsed before").ast)
     }
 
     fn parse(&self, rhai: &rhai::Engine, source: &str, renames: &[Rename]) -> Result<Parsed> {

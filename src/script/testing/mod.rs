@@ -116,7 +116,8 @@ fn reads_errors(file: &Script, test: &str) -> bool {
 }
 
 fn call_test(task: &Task, name: &str) -> Result<()> {
-    let (rhai, file) = (task.program.rhai(), &task.program.main.runnable);
+    let rhai = task.program.rhai();
+    let file = task.program.main.runnable(rhai);
     let value = match rhai.call_fn::<Dynamic>(&mut Scope::new(), file, name, ()) {
         Ok(value) => value,
         Err(error) => return Err(errors::uncaught(task, &error)),

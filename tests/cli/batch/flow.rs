@@ -40,6 +40,25 @@ fn a_slow_row_and_a_failure_keep_their_places() {
 }
 
 #[test]
+fn each_thread_runs_the_script_as_it_was_loaded() {
+    let script = r#"import "shop" as shop;
+let sign = parse_int(input) % 2 * 2 - 1;
+let prices = [3, 1, 2];
+prices.sort(|price| price * sign);
+if input == "8" { shop::close(); }
+parallel(prices[0..2], |price| shop::label(price)).join(" ")"#;
+    let module = "const UNIT = \"kr\";\nfn label(price) { `${price}${UNIT}` }\nfn close() { throw \"shut\"; }";
+    let project = Project::script(script)
+        .file("shop.rhai", module)
+        .file("rows.txt", numbered_lines(8));
+    let running = project.run(&batch("rows.txt", &[]));
+    let ran = running.exits(1).stderr_has("shop.rhai:3");
+    let (odd, even) = ("1kr 2kr", "3kr 2kr");
+    let expected = json!([odd, even, odd, even, odd, even, odd, null]);
+    assert_eq!(values(&ran.stdout), expected);
+}
+
+#[test]
 fn rows_go_on_far_past_a_slow_one() {
     let (model, gate) = slow_model(|_| true);
     let script = r#"let n = parse_int(input.split(" ")[0]); if n == 1 { llm.chat("a"); } if n == 3000 { print("at the end"); } n"#;
