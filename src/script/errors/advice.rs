@@ -192,7 +192,7 @@ fn unknown_variable(task: &Task, name: &str, at: Position) -> Error {
             .with_hint("it can only compute, and call tools with `mcp.call(name, arguments)`");
     }
     let unit = task.program.unit_at(at);
-    let declared = declared_in(&unit);
+    let declared = declared_in(unit);
     let known = declared.iter().map(|known| known.as_str());
-    no_variable(&task.program, &unit, name, known.chain(BODY_VARIABLES))
+    no_variable(&task.program, unit, name, known.chain(BODY_VARIABLES))
 }
