@@ -1,5 +1,6 @@
 //! A script, an input and a state give an outcome.
 
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -90,6 +91,13 @@ impl Outcome {
             live: 0,
             caveats: Caveats::default(),
         }
+    }
+
+    /// A panic in `run` has been printed. It fails that run, and the command's other runs go on.
+    pub fn catching_panic(run: impl Future<Output = Self>) -> impl Future<Output = Self> {
+        let bug = || Error::new(Kind::Script, "mcp-run has a bug, and panicked in this run");
+        (AssertUnwindSafe(run).catch_unwind())
+            .unwrap_or_else(move |_| Self::without_calls(None, Err(bug())))
     }
 }
 

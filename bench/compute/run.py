@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 DEFAULT = Path(__file__).resolve().parents[2] / "target/release/mcp-run"
-ROWS, ROUNDS = 8, 3
+ROWS, ROUNDS = 8, 5
 LEAST_SPEEDUP, MOST_SLOWDOWN = 1.8, 1.25
 ORDERS = """
 let orders = [];
@@ -76,7 +76,8 @@ def cpu_by_thread(process: int, seen: dict[str, tuple[str, int]]) -> None:
         pass
 
 
-def run(binary: Path, job: str, cores: list[int]) -> Timing:
+def run(binary: Path, job: str, cores: list[int], watch_threads: bool = False) -> Timing:
+    """Watching the threads takes CPU from them, so such a run is only good for its serial share."""
     lines = [{"sku": f"AB-{n}", "count": n} for n in range(500 if job == "schemas" else 0)]
     count = ROWS * 100 if lines else ROWS
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
@@ -100,15 +101,16 @@ def run(binary: Path, job: str, cores: list[int]) -> Timing:
         threads: dict[str, tuple[str, int]] = {}
         began = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output)
-        while process.poll() is None:
+        while watch_threads and process.poll() is None:
             cpu_by_thread(process.pid, threads)
             time.sleep(0.01)
+        process.wait()
         seconds = time.perf_counter() - began
         if process.returncode != 0:
             sys.exit(f"{job} exited with {process.returncode}")
         serial = sum(spent for name, spent in threads.values() if name != "runs")
         output.seek(0)
-        return Timing(seconds, serial / sum(spent for _, spent in threads.values()), output.read())
+        return Timing(seconds, serial / max(1, sum(spent for _, spent in threads.values())), output.read())
 
 
 def main() -> int:
@@ -126,7 +128,7 @@ def main() -> int:
         if len({timing.output for timings in rounds for timing in timings}) > 1:
             sys.exit(f"the outputs of {job} differ")
         one, two, *other = (median(it.seconds for it in column) for column in zip(*rounds, strict=True))
-        serial = median(timings[1].serial_share for timings in rounds)
+        serial = run(binary, job, cores[:2], watch_threads=True).serial_share
         # Amdahl's law.
         bound = 1 / (serial + (1 - serial) / 16)
         slowdowns = [one / seconds for seconds in other]

@@ -12,6 +12,7 @@ use crate::data::grant::{Access, Grant, as_flags};
 use crate::data::secret;
 use crate::data::ui::{Event, Ui};
 use crate::mcp::Pool;
+use crate::modes::up::describe_trigger;
 use crate::script::{self, NamedTool};
 use crate::system::paths;
 use crate::terminal::write_stdout;
@@ -54,14 +55,10 @@ pub async fn run(args: Args, command: &Command) -> Result<u8> {
             let needs = format!("{} needs {}", script.display(), as_flags(&report.needs));
             command.terminal.show(Event::Notice(&needs));
         }
-        match command
-            .engine()
-            .load(&script)
-            .map(|it| crate::modes::up::describe_trigger(&it))
-        {
-            Ok(Ok(Some(when))) => command.terminal.show(Event::Notice(&when)),
-            Ok(Err(fault)) => report.findings.push(fault),
-            _ => {}
+        match (report.trigger.as_ref()).map(|it| describe_trigger(&script, it)) {
+            Some(Ok(when)) => command.terminal.show(Event::Notice(&when)),
+            Some(Err(fault)) => report.findings.push(fault),
+            None => {}
         }
         if let Some(pool) = &pool {
             for named in &report.tools {

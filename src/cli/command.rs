@@ -54,6 +54,7 @@ impl Command {
             // Each run holds a socket. If this fails, a refused connection says what to do.
             let _ = rlimit::increase_nofile_limit(u64::MAX);
             crate::system::workers::enable();
+            crate::system::memory::release_sooner();
         }
         let Flags {
             quiet,
@@ -126,12 +127,9 @@ impl Command {
     }
 
     pub fn host(&self) -> Result<Arc<Host>> {
-        let config = self.config()?;
-        if let Some(model) = config.models.choose(None).ok().and_then(|it| it.remote) {
-            crate::system::http::prepare_for(&model.base_url);
-        }
-        let host = self.host_on(config, self.store()?)?;
-        // This also opens the store, beside whatever the command does first.
+        let store = self.store()?;
+        store.open_early();
+        let host = self.host_on(self.config()?, store)?;
         host.store.prune_if_due();
         Ok(host)
     }

@@ -27,7 +27,7 @@ mod view;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{Args as _, FromArgMatches, Parser, Subcommand as _};
 
 use crate::data::error::{Error, Kind, Result};
 use crate::host::Planning;
@@ -118,20 +118,16 @@ impl Cli {
 
     /// Only the first word can be a subcommand: in `agent.rhai test it`, `test` is text.
     fn read(words: &[OsString]) -> Result<Self, clap::Error> {
-        let mut parser = Self::command().args_conflicts_with_subcommands(true);
-        let as_text = parser.try_get_matches_from_mut(words.iter().cloned());
-        let as_text = as_text.and_then(|matches| Self::from_arg_matches(&matches));
-        match as_text {
-            Ok(cli)
-                if cli
-                    .script
-                    .path
-                    .as_ref()
-                    .is_none_or(|path| parser.find_subcommand(path).is_none()) =>
-            {
-                Ok(cli)
-            }
-            _ => Self::try_parse_from(words.iter().cloned()),
+        // Setting up every subcommand's flags takes a millisecond, so a script is tried without them.
+        let parser = Flags::augment_args(script::Args::augment_args(clap::Command::new("mcp-run")));
+        let as_script = parser.try_get_matches_from(words);
+        let names_subcommand = |cli: &Self| {
+            let word = cli.script.path.as_ref().and_then(|path| path.to_str());
+            word.is_some_and(|word| word == "help" || Subcommand::has_subcommand(word))
+        };
+        match as_script.and_then(|matches| Self::from_arg_matches(&matches)) {
+            Ok(cli) if !names_subcommand(&cli) => Ok(cli),
+            _ => Self::try_parse_from(words),
         }
     }
 }

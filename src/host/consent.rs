@@ -25,9 +25,7 @@ pub(super) async fn course(step: &mut Step<'_>) -> Result<Course> {
     let (standing, why) = loop {
         match verdict(step) {
             Verdict::Replay => {
-                return Ok(
-                    (step.record.take()).map_or(Course::Live, |it| Course::Replay(it.into()))
-                );
+                return Ok((step.record.take()).map_or(Course::Live, Course::Replay));
             }
             Verdict::StartOver => return Err(stateful_halt(step)),
             Verdict::SecretIsGone => return Err(secret_halt(step)),
@@ -68,7 +66,7 @@ pub(super) async fn course(step: &mut Step<'_>) -> Result<Course> {
 }
 
 fn verdict(step: &Step) -> Verdict {
-    let (attempt, record) = (&step.branch.attempt, step.record.as_ref());
+    let (attempt, record) = (&step.branch.attempt, step.record.as_deref());
     let recorded = record.and_then(|record| record.identity.as_ref());
     let record_fits = recorded.is_none_or(|identity| step.branch.state.trail.lock().fits(identity));
     let guard = guard(step);
@@ -90,7 +88,7 @@ fn verdict(step: &Step) -> Verdict {
 
 fn guard(step: &Step) -> Guard {
     let (attempt, operation) = (&step.branch.attempt, step.operation);
-    if !operation.is_write() || step.record.as_ref().is_some_and(Record::was_sent) {
+    if !operation.is_write() || step.record.as_deref().is_some_and(Record::was_sent) {
         return Guard::Clear;
     }
     let needs_approval = operation
@@ -189,7 +187,7 @@ fn explain(step: &Step, doubt: Doubt) -> (Standing, String) {
 }
 
 fn recorded_error(step: &Step) -> Option<Error> {
-    read_recorded(step.record.as_ref()?.result.clone()).ok()
+    read_recorded(step.record.as_deref()?.result.clone()).ok()
 }
 
 /// Whether a person at the terminal says yes, which is consent.
@@ -230,7 +228,7 @@ fn supplied_result(step: &Step) -> Option<Value> {
             .history
             .take_decision(step.key, choice)
     };
-    let done = step.record.as_ref().filter(|it| it.state == State::Done);
+    let done = step.record.as_deref().filter(|it| it.state == State::Done);
     if let Some(record) = done.filter(|_| decided(Choice::Refuse).is_some()) {
         return Some(record.result.clone());
     }
@@ -252,7 +250,7 @@ async fn ask_to_send(step: &mut Step<'_>, standing: Standing, why: &str) -> Resu
     let call = step.describe();
     let doubt = format!("the write {call} {why}");
     let was_sent =
-        standing == Standing::InDoubt || step.record.as_ref().is_some_and(Record::was_sent);
+        standing == Standing::InDoubt || step.record.as_deref().is_some_and(Record::was_sent);
     let again = if was_sent { " again" } else { "" };
     let question = format!("{doubt}. Send it{again}?");
     let mut halt = attempt.halt(doubt, Some(step.key), |resume| {

@@ -67,8 +67,9 @@ pub(super) async fn reply(step: &mut Step<'_>, chat: Deferrable<'_>) -> Result<O
 async fn queue(step: &Step<'_>, chat: Deferrable<'_>, outbox: &Outbox, tries: u32) -> Result<()> {
     let attempt = &step.branch.attempt;
     attempt.may_start()?;
-    let request = chat.model.readable(chat.request).await?;
-    let (body, sent) = chat.model.defer(&request, &*attempt.ui)?;
+    let rewritten = chat.model.without_pdfs(chat.request).await?;
+    let request = rewritten.as_deref().unwrap_or(chat.request);
+    let (body, sent) = chat.model.defer(request, &*attempt.ui)?;
     let api = BatchApi {
         model: chat.model.clone(),
         wire: sent.wire,

@@ -84,7 +84,7 @@ where
     let mut step = Step::begin(branch, operation).await?;
     let record = loop {
         match consent::course(&mut step).await? {
-            Course::Replay(record) => break *record,
+            Course::Replay(record) => break record,
             Course::Supplied(result) => {
                 Box::pin(files::after_settling(&mut step)).await;
                 step.note_sent(step.started);
@@ -105,7 +105,7 @@ where
             }
             Treatment::Share(call) => {
                 let entry = step.entry(call.state, false, Json::of(&call.into_recorded()));
-                let record = entry.to_record();
+                let record = Box::new(entry.to_record());
                 step.save(entry).await?;
                 (branch.state.failures.lock())
                     .extend((record.state == State::Failed).then_some(step.key));
@@ -116,7 +116,7 @@ where
                     Recorded::Result(result) => step.entry(State::Done, false, Json::of(result)),
                     Recorded::Error(error) => step.entry(State::Handled, false, Json::of(error)),
                 };
-                let record = entry.to_record();
+                let record = Box::new(entry.to_record());
                 step.save(entry).await?;
                 break record;
             }
@@ -128,7 +128,7 @@ where
         }
     };
     *replayed = true;
-    replay(&step, record)
+    replay(&step, *record)
 }
 
 fn replay<T: DeserializeOwned>(step: &Step, record: Record) -> Result<T> {

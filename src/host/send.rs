@@ -58,7 +58,7 @@ where
         let (branch, operation) = (step.branch, step.operation);
         let earlier = step.record.take();
         let is_approved = earlier.as_ref().is_some_and(|record| record.is_approved);
-        let sent_before = earlier.as_ref().is_some_and(Record::was_sent);
+        let sent_before = earlier.as_deref().is_some_and(Record::was_sent);
         // The user's word covers one sending.
         let has_consent = std::mem::take(&mut step.has_consent);
         branch.attempt.may_start()?;
@@ -74,7 +74,19 @@ where
             [] => None,
             _ => Box::pin(files::before_call(step)).await,
         };
-        let mut result = self.with_retries(step, sent_before).await?;
+        let result = self.with_retries(step, sent_before).await?;
+        let result = Self::record(step, result, sent_before, is_approved).await;
+        drop(turn);
+        result
+    }
+
+    async fn record(
+        step: &mut Step<'_>,
+        mut result: Result<T>,
+        sent_before: bool,
+        is_approved: bool,
+    ) -> Result<T> {
+        let (branch, operation) = (step.branch, step.operation);
         if operation.is_write()
             && let Err(error) = Box::pin(files::after_write(step, result.is_ok())).await
         {
@@ -110,12 +122,13 @@ where
             note_write(step, state, wrote, may_have_run);
         }
         let entry = step.entry(state, wrote, json);
-        step.record = (state == State::Sent).then(|| Record {
-            is_approved,
-            ..entry.to_record()
+        step.record = (state == State::Sent).then(|| {
+            Box::new(Record {
+                is_approved,
+                ..entry.to_record()
+            })
         });
         step.save(entry).await?;
-        drop(turn);
         if state == State::Failed {
             branch.state.failures.lock().push(step.key);
         }
@@ -223,8 +236,8 @@ where
 }
 
 /// Records a call that a person has refused, or has yet to approve, and gives its error.
-async fn unapproved(step: &Step<'_>, earlier: Option<Record>, error: Error) -> Result<Error> {
-    let was_sent = earlier.as_ref().is_some_and(Record::was_sent);
+async fn unapproved(step: &Step<'_>, earlier: Option<Box<Record>>, error: Error) -> Result<Error> {
+    let was_sent = earlier.as_deref().is_some_and(Record::was_sent);
     let state = match error.stops_run() {
         // The record says where the call would go, so that a later yes is not taken for another server.
         true if earlier.is_none() && error.awaited().is_some() => State::Suspended,

@@ -25,7 +25,7 @@ pub(super) struct Step<'a> {
     pub asked: Asked,
     pub request: Json,
     /// What an earlier attempt recorded, or this one's record of a write that is now in doubt.
-    pub record: Option<Record>,
+    pub record: Option<Box<Record>>,
     /// What the recording has for it, under `test --update`.
     pub recorded_outcome: Option<Recorded>,
     /// A person has seen this very write, and said that it may go.
@@ -78,7 +78,7 @@ impl<'a> Step<'a> {
             key,
             asked,
             request,
-            record,
+            record: record.map(Box::new),
             recorded_outcome,
             has_consent: is_listed || is_clicked,
             tries: 0,

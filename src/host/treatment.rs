@@ -56,14 +56,14 @@ impl<'a> Treatment<'a> {
         if waits_for_plan(step) {
             return Self::Plan;
         }
-        let was_deferred = (step.record.as_ref()).is_some_and(|it| it.state == State::Deferred);
+        let was_deferred = (step.record.as_deref()).is_some_and(|it| it.state == State::Deferred);
         let chat = (operation.deferrable).filter(|_| was_deferred || attempt.outbox.is_some());
         chat.map_or(Self::Send, Self::Defer)
     }
 }
 
 pub(super) fn waits_for_plan(step: &Step) -> bool {
-    let record = step.record.as_ref();
+    let record = step.record.as_deref();
     step.operation.changes_the_world()
         && match step.branch.attempt.planning {
             Planning::All => true,
@@ -77,7 +77,7 @@ pub(super) fn waits_for_plan(step: &Step) -> bool {
 
 /// Records the write as waiting, and gives the halt.
 pub(super) async fn hold_for_plan(step: &Step<'_>) -> Error {
-    let was_sent = step.record.as_ref().is_some_and(Record::was_sent);
+    let was_sent = step.record.as_deref().is_some_and(Record::was_sent);
     let entry = step.entry(State::Planned, was_sent, Json::of(&()));
     step.save(entry).await.err().unwrap_or_else(|| {
         let message = format!("{} waits for its plan to be applied", step.describe());

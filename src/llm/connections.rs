@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::ThreadId;
 
 use parking_lot::Mutex;
-use reqwest::{Client, Response, Version, redirect};
+use reqwest::{Client, ClientBuilder, Response, Version, redirect};
 use url::Url;
 
 use crate::data::error::{Context, Kind, Result};
@@ -36,11 +36,7 @@ impl Connections {
         if let Some(client) = clients.iter().find(has_room) {
             return Ok(Arc::clone(client));
         }
-        let mut builder =
-            http::builder(url).redirect(redirect::Policy::custom(http::follow_within_origin));
-        if http::is_loopback(url) {
-            builder = builder.no_proxy();
-        }
+        let mut builder = builder(url);
         if speaks_http2 {
             // Or each request would open a connection of its own, until the first one is up.
             builder = builder.http2_prior_knowledge();
@@ -54,10 +50,27 @@ impl Connections {
         Ok(client)
     }
 
+    /// Begins this thread's first connection, unless a request has. That request reports any failure.
+    pub fn open_early(&self, url: &Url) {
+        let mut clients = self.clients.lock();
+        let clients = clients.entry(std::thread::current().id()).or_default();
+        if clients.is_empty() {
+            clients.extend(http::connecting(builder(url), url).map(Arc::new));
+        }
+    }
+
     /// Counts `answer` against its client until it is dropped.
     pub fn hold(&self, client: Arc<Client>, answer: &mut Response) {
         self.speaks_http2
             .store(answer.version() == Version::HTTP_2, Ordering::Relaxed);
         answer.extensions_mut().insert(client);
+    }
+}
+
+fn builder(url: &Url) -> ClientBuilder {
+    let builder = http::builder(url).redirect(redirect::Policy::custom(http::follow_within_origin));
+    match http::is_loopback(url) {
+        true => builder.no_proxy(),
+        false => builder,
     }
 }

@@ -18,6 +18,8 @@ use super::response::{self, Answer, cannot_connect, connection_lost};
 use crate::config::models::{Provider, Remote, Wire};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::system::awake::timeout;
+use crate::system::http;
+use crate::system::runtime::apart;
 
 /// The version that takes a temperature, and that gateways know.
 const ANTHROPIC_VERSION: &str = "2023-06-01";
@@ -46,6 +48,14 @@ impl Endpoint {
             connections: Connections::default(),
             has_accepted_the_key: AtomicBool::new(false),
             wants_bearer: AtomicBool::new(false),
+        }
+    }
+
+    /// Only over TLS, whose handshake is worth doing beside other work.
+    pub async fn connect_early(&self) {
+        if self.remote.base_url.scheme() == "https" {
+            apart(http::prepare_tls).await;
+            self.connections.open_early(&self.remote.base_url);
         }
     }
 
@@ -226,5 +236,5 @@ fn retry_after(answer: &Answer) -> Option<Duration> {
     if let Some(seconds) = milliseconds.or_else(|| number("retry-after")) {
         return Duration::try_from_secs_f64(seconds.min(u32::MAX.into())).ok();
     }
-    crate::system::http::retry_after(answer.headers())
+    http::retry_after(answer.headers())
 }

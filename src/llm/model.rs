@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
+use futures::future::OptionFuture;
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -116,6 +117,13 @@ impl Model {
         self.remote.is_some()
     }
 
+    /// Connects for the first request of this thread, while the run starts its servers.
+    pub fn connect_early(self: Arc<Self>) {
+        tokio::spawn(async move {
+            OptionFuture::from(self.remote.as_ref().map(Endpoint::connect_early)).await
+        });
+    }
+
     /// Whether every reply will carry a cost: reported, from a price, or nil as `local`'s is.
     pub fn has_cost(&self) -> bool {
         self.price.is_some() || self.served_by == Some("openrouter")
@@ -215,17 +223,17 @@ impl Model {
                 return reply.await.map_err(|error| self.explain(error));
             }
         }
-        let request = &*self.readable(request).await?;
+        let rewritten = self.without_pdfs(request).await?;
+        let request = rewritten.as_deref().unwrap_or(request);
         match self.ask(request, key, ui, observer).await {
-            Err(refusal) if pdf::is_refused(request, &refusal) => {
-                let request = Box::pin(pdf::as_text(request)).await?;
-                let reply = Box::pin(self.ask(&request, key, ui, observer)).await?;
-                self.refuses_pdfs.store(true, Ordering::Relaxed);
-                self.warn("reads no PDF, so it is given the text", ui);
-                Ok(reply)
-            }
-            reply => reply,
+            Err(refusal) if pdf::is_refused(request, &refusal) => {}
+            reply => return reply,
         }
+        let request = Box::pin(pdf::as_text(request)).await?;
+        let reply = Box::pin(self.ask(&request, key, ui, observer)).await?;
+        self.refuses_pdfs.store(true, Ordering::Relaxed);
+        self.warn("reads no PDF, so it is given the text", ui);
+        Ok(reply)
     }
 
     async fn ask(

@@ -1,6 +1,5 @@
 //! An endpoint that cannot read a PDF gets its text.
 
-use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
 use super::model::Model;
@@ -59,8 +58,8 @@ pub async fn as_text(request: &ChatRequest) -> Result<ChatRequest> {
 }
 
 impl Model {
-    /// `request`, with text in place of each PDF if this model is known to read none.
-    pub async fn readable<'a>(&self, request: &'a ChatRequest) -> Result<Cow<'a, ChatRequest>> {
+    /// `request` with text in place of each PDF, if it has one and this model is known to read none.
+    pub async fn without_pdfs(&self, request: &ChatRequest) -> Result<Option<Box<ChatRequest>>> {
         let reads_none = !self.is_remote()
             || matches!(
                 (self.served_by, self.wire),
@@ -68,8 +67,8 @@ impl Model {
             )
             || self.refuses_pdfs.load(Ordering::Relaxed);
         Ok(match reads_none && is_in(request) {
-            true => Cow::Owned(Box::pin(as_text(request)).await?),
-            false => Cow::Borrowed(request),
+            true => Some(Box::pin(as_text(request)).await?.into()),
+            false => None,
         })
     }
 }

@@ -39,6 +39,13 @@ pub struct Attended<'a> {
 impl Once {
     /// Gives the exit code.
     pub async fn run(self, script: &Script) -> Result<u8> {
+        let uses_default = script.asks_a_model() && script.named_models().is_empty();
+        if uses_default
+            && !self.host.settings.estimates
+            && let Ok(model) = self.host.models.get(None)
+        {
+            model.connect_early();
+        }
         let (job, state) = self
             .session
             .open(&self.host, JobKind::Once, script.path())

@@ -26,12 +26,14 @@ pub struct Declared {
     pub input_schema: Option<Schema>,
     pub output_schema: Option<Schema>,
     pub annotations: Option<Value>,
-    trigger: Option<(Value, Option<Location>)>,
+    pub trigger: Option<DeclaredTrigger>,
 }
 
+/// `const TRIGGER`, if that is written as a map, and its place. It is null unless it is all literals.
+pub type DeclaredTrigger = (Value, Option<Location>);
+
 impl Script {
-    /// `const TRIGGER`, if that is written as a map, and its place. It is null unless it is all literals.
-    pub fn trigger(&self) -> Option<&(Value, Option<Location>)> {
+    pub fn trigger(&self) -> Option<&DeclaredTrigger> {
         self.program.declared.trigger.as_ref()
     }
 

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 
 use rhai::packages::{Package, StandardPackage};
-use rhai::{Dynamic, EvalAltResult, EvalContext, Module, OptimizationLevel, Position};
+use rhai::{Dynamic, EvalAltResult, EvalContext, OptimizationLevel, Position};
 
 use super::check::{self, Report, Workspace};
+use super::engines::Engines;
 use super::files::Files;
 use super::loaded::Script;
 use super::program::{Language, Program};
@@ -18,16 +19,13 @@ use crate::host::Function;
 /// The file name of sandboxed code.
 const SANDBOXED: &str = "code";
 
-static STANDARD_LIBRARY: LazyLock<Arc<Module>> =
-    LazyLock::new(|| StandardPackage::new().as_shared_module());
-
 /// What sandboxed code may not do is not registered at all.
 static FOR_SANDBOXES: LazyLock<Arc<Language>> = LazyLock::new(|| {
-    let mut rhai = bare_engine();
-    rhai.disable_symbol("import");
-    api::register(&mut rhai, api::SANDBOX_TOPICS);
-    api::withhold_the_clock(&mut rhai);
-    language(rhai)
+    language(|rhai| {
+        rhai.disable_symbol("import");
+        api::register(rhai, api::SANDBOX_TOPICS);
+        api::withhold_the_clock(rhai);
+    })
 });
 
 static FOR_COMMANDS: LazyLock<Engine> = LazyLock::new(|| Engine::new(&[]));
@@ -49,17 +47,23 @@ impl Engine {
         &FOR_COMMANDS
     }
 
-    pub(super) fn extended(functions: &[Function], extend: impl FnOnce(&mut rhai::Engine)) -> Self {
-        let mut rhai = bare_engine();
-        extend(&mut rhai);
-        rhai.set_module_resolver(imports::Resolver);
-        api::register(&mut rhai, api::TOPICS);
-        api::register_elapsed(&mut rhai);
-        api::register_embedded(&mut rhai, functions);
+    pub(super) fn extended(
+        functions: &[Function],
+        extend: impl Fn(&mut rhai::Engine) + Send + Sync + 'static,
+    ) -> Self {
         let is_ours = |name: &String| api::CATALOG.signatures(None).any(|ours| ours.name == name);
+        let hidden_function = functions.iter().map(|it| it.name.clone()).find(is_ours);
+        let functions = functions.to_vec();
+        let language = language(move |rhai| {
+            extend(rhai);
+            rhai.set_module_resolver(imports::Resolver);
+            api::register(rhai, api::TOPICS);
+            api::register_elapsed(rhai);
+            api::register_embedded(rhai, &functions);
+        });
         Self {
-            language: language(rhai),
-            hidden_function: functions.iter().map(|it| it.name.clone()).find(is_ours),
+            language,
+            hidden_function,
         }
     }
 
@@ -114,9 +118,14 @@ impl Script {
     }
 }
 
-fn language(rhai: rhai::Engine) -> Arc<Language> {
+fn language(register: impl Fn(&mut rhai::Engine) + Send + Sync + 'static) -> Arc<Language> {
+    let build = move || {
+        let mut rhai = bare_engine();
+        register(&mut rhai);
+        rhai
+    };
     Arc::new(Language {
-        rhai,
+        engines: Engines::new(build),
         catalog: &api::CATALOG,
         load_sandboxed,
     })
@@ -138,7 +147,7 @@ fn load_sandboxed(code: &str) -> Result<Program> {
 #[expect(deprecated, reason = "Rhai marks its volatile hooks so")]
 fn bare_engine() -> rhai::Engine {
     let mut rhai = rhai::Engine::new_raw();
-    rhai.register_global_module(STANDARD_LIBRARY.clone())
+    rhai.register_global_module(StandardPackage::new().as_shared_module())
         // The checks read the tree as it was written.
         .set_optimization_level(OptimizationLevel::None)
         .set_max_call_levels(limits::CALL_DEPTH)

@@ -19,6 +19,8 @@ use crate::data::error::{Context as _, Error, Kind, Result};
 
 /// A stack that was used beyond this is given back to the system, with the pages it touched.
 const REUSABLE_DEPTH: usize = 512 * 1024;
+#[cfg(target_os = "linux")]
+const MANY_FIBERS: usize = 1000;
 
 type Poller<'a> = dyn FnMut(&mut Context<'_>) -> Poll<()> + 'a;
 /// Points into a suspended fiber's stack, until that fiber is resumed.
@@ -146,6 +148,29 @@ pub fn depth() -> usize {
         frame.deepest.set(frame.deepest.get().max(depth));
         depth
     })
+}
+
+/// Gives back the pages that deeper calls have touched, if so many fibers exist that they add up.
+/// Call it before a long wait.
+#[inline(never)]
+pub fn release_unused_stack() {
+    #[cfg(target_os = "linux")]
+    if ALIVE.load(Ordering::Relaxed) >= MANY_FIBERS {
+        /// Our own functions' frames lie below the depth that Rhai's operations have noted.
+        const UNNOTED: usize = 4096;
+        /// For the rest of this frame, and the call below.
+        const IN_USE: usize = 512;
+        let (base, deepest) = with_frame(|it| (ptr::from_ref(it).addr(), it.deepest.take()));
+        // SAFETY: it only reads a constant.
+        let page = unsafe { nix::libc::sysconf(nix::libc::_SC_PAGESIZE) } as usize;
+        let start = (base - deepest - UNNOTED) / page * page;
+        let end = ((&raw const page).addr() - IN_USE) / page * page;
+        if start < end {
+            // SAFETY: those pages are within this stack, since calls may use only half of it. They
+            // are below all that is in use, and read as zeros when they are next touched.
+            unsafe { nix::libc::madvise(start as *mut _, end - start, nix::libc::MADV_DONTNEED) };
+        }
+    }
 }
 
 /// Suspends the running fiber until `future` is ready. `None` if the fiber is being dropped.

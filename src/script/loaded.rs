@@ -137,6 +137,11 @@ impl Script {
         units.iter().any(|unit| unit.outline.decides)
     }
 
+    /// Whether it or one of its modules calls `llm.chat` or `llm.decide`.
+    pub fn asks_a_model(&self) -> bool {
+        self.decides() || self.program.units().iter().any(|unit| unit.outline.chats)
+    }
+
     pub fn names_attachments(&self) -> bool {
         self.program.main.outline.names_attachments
     }

@@ -21,8 +21,12 @@ const BYTES_PER_ITEM: usize = 16;
 /// Each thread holds its work in memory, so a batch of large rows must not start one for every row.
 static THREADS: Semaphore = Semaphore::const_new(64);
 
-/// It looks at no more of the values than it takes to tell.
 pub fn is_large<'a>(values: impl IntoIterator<Item = &'a Dynamic>) -> bool {
+    is_larger_than(LARGE, values)
+}
+
+/// It looks at no more of the values than it takes to tell.
+pub fn is_larger_than<'a>(bytes: usize, values: impl IntoIterator<Item = &'a Dynamic>) -> bool {
     fn left_after(budget: usize, value: &Dynamic) -> Option<usize> {
         let budget = budget.checked_sub(BYTES_PER_ITEM)?;
         if let Some(text) = value.read_lock::<ImmutableString>() {
@@ -35,7 +39,7 @@ pub fn is_large<'a>(values: impl IntoIterator<Item = &'a Dynamic>) -> bool {
             Some(budget)
         }
     }
-    values.into_iter().try_fold(LARGE, left_after).is_none()
+    values.into_iter().try_fold(bytes, left_after).is_none()
 }
 
 impl Task {

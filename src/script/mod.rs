@@ -18,6 +18,7 @@ mod date_text;
 mod declared;
 mod edits;
 mod engine;
+mod engines;
 mod errors;
 mod evaluation;
 mod fiber;
@@ -50,6 +51,7 @@ mod values;
 
 pub use allocator::Allocator;
 pub use check::{Meaning, NamedTool, Sort, Workspace, stands_for_unknown, without_modules};
+pub use declared::DeclaredTrigger;
 pub use engine::Engine;
 pub use guide::guide;
 pub use live::LiveScript;

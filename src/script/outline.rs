@@ -13,6 +13,8 @@ pub struct Outline {
     pub templates: Vec<(String, Position)>,
     /// The literals that are given to `llm.chat` or `llm.decide` as its `model`.
     pub models: Vec<String>,
+    /// It calls `llm.chat`.
+    pub chats: bool,
     /// It calls `llm.decide`.
     pub decides: bool,
     pub names_input: bool,
@@ -79,6 +81,7 @@ impl Outline {
                 self.key_orders.push(keys.collect());
             }
             Expr::MethodCall(call, _) if call.name == unique_name("llm", "chat") => {
+                self.chats = true;
                 self.note_model(call.args.get(1));
             }
             Expr::MethodCall(call, _) if call.name == unique_name("llm", "decide") => {

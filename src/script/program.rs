@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::catalog::Catalog;
 use super::declared::Declared;
+use super::engines::Engines;
 use super::files::{self, Files};
 use super::standard;
 use super::templates::Templates;
@@ -20,7 +21,7 @@ use crate::data::error::{Error, Kind, Result};
 
 /// What a program is compiled and run with. Scripts share one, and sandboxed code has another.
 pub struct Language {
-    pub rhai: rhai::Engine,
+    pub engines: Engines,
     pub catalog: &'static Catalog,
     /// Compiles and checks the code that a script gives to `sandbox`.
     pub load_sandboxed: fn(&str) -> Result<Program>,
@@ -68,7 +69,7 @@ impl Program {
         files: Arc<Files>,
     ) -> Result<(Self, Vec<Error>)> {
         let text = files.require(path, "script", Kind::Usage)?;
-        let main = Arc::new(Unit::compile(&language.rhai, path, text, 0)?);
+        let main = Arc::new(Unit::compile(language.engines.own(), path, text, 0)?);
         let mut problems = Vec::new();
         let program = Self {
             language: language.clone(),
@@ -85,7 +86,7 @@ impl Program {
     }
 
     pub fn rhai(&self) -> &rhai::Engine {
-        &self.language.rhai
+        self.language.engines.own()
     }
 
     pub fn catalog(&self) -> &'static Catalog {

@@ -1,11 +1,12 @@
 //! All that knows Jinja.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use minijinja::value::{Rest, Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior};
 use serde_json::Value;
+use thread_local::ThreadLocal;
 
 use super::files::{self, Files};
 use super::limits;
@@ -34,8 +35,8 @@ pub enum Steps {
 /// The templates of one version of a script.
 pub struct Templates {
     files: Arc<Files>,
-    /// One for each of `Steps`.
-    environments: [OnceLock<Environment<'static>>; 2],
+    /// One for each of `Steps`, and for each thread, since a render counts references in it.
+    environments: [ThreadLocal<Environment<'static>>; 2],
 }
 
 impl Templates {
@@ -130,7 +131,7 @@ impl Templates {
     }
 
     fn environment(&self, steps: Steps) -> &Environment<'static> {
-        self.environments[steps as usize].get_or_init(|| {
+        self.environments[steps as usize].get_or(|| {
             let mut environment = environment();
             if let Steps::Few = steps {
                 environment.set_fuel(Some(FEW_STEPS));

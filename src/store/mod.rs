@@ -104,6 +104,13 @@ impl Store {
         })
     }
 
+    /// Opens the file on the store's thread, beside whatever the command does first.
+    pub fn open_early(&self) {
+        if self.is_on_disk() {
+            self.writer.start();
+        }
+    }
+
     pub fn is_on_disk(&self) -> bool {
         self.folder.is_some()
     }

@@ -157,13 +157,22 @@ pub struct Writer {
 }
 
 impl Writer {
-    /// The thread starts with the first task.
+    /// The thread starts with the first task, if not before.
     pub fn new(folder: Option<PathBuf>) -> Self {
         Self {
             folder,
             shared: Arc::default(),
             thread: Mutex::default(),
         }
+    }
+
+    pub fn start(&self) {
+        self.thread.lock().get_or_insert_with(|| {
+            let (shared, folder) = (Arc::clone(&self.shared), self.folder.clone());
+            let thread = std::thread::Builder::new().name("journal".into());
+            let thread = thread.spawn(move || serve(&shared, folder.as_deref()));
+            thread.expect("cannot start a thread")
+        });
     }
 
     pub fn open_run(&self) -> OpenRun {
@@ -184,12 +193,7 @@ impl Writer {
         let (reply, answer) = oneshot::channel();
         let mut queue = self.shared.queue.lock();
         if !queue.closing {
-            self.thread.lock().get_or_insert_with(|| {
-                let (shared, folder) = (Arc::clone(&self.shared), self.folder.clone());
-                let thread = std::thread::Builder::new().name("journal".into());
-                let thread = thread.spawn(move || serve(&shared, folder.as_deref()));
-                thread.expect("cannot start a thread")
-            });
+            self.start();
             queue.needs_fsync |= durability == Durability::PowerLoss;
             queue.tasks.push(Box::new(Work {
                 work: Some(work),

@@ -1,17 +1,25 @@
 //! HTTP clients that load the system's TLS roots only when a URL needs them.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
+use futures::FutureExt;
+use parking_lot::Mutex;
 use reqwest::StatusCode;
 use reqwest::redirect::{Action, Attempt};
 use rustls::ClientConfig;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls_platform_verifier::BuilderVerifierExt;
+use tokio_util::task::AbortOnDropHandle;
+use tower::util::BoxCloneSyncService;
+use tower::{BoxError, ServiceExt};
 use url::{Host, Url};
 
 pub const AGENT: &str = concat!("mcp-run/", env!("CARGO_PKG_VERSION"));
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// Servers close a connection on which no request comes, some after ten seconds.
+const LONGEST_UNUSED: Duration = Duration::from_secs(5);
 const MAX_REDIRECTS: usize = 5;
 
 /// All clients share it, so the roots are read once. Without it, building a client says what is wrong.
@@ -29,15 +37,38 @@ static TLS: LazyLock<Option<ClientConfig>> = LazyLock::new(|| {
     Some(config)
 });
 
-/// Gets TLS ready on another thread, while the command loads its script and starts its servers.
-pub fn prepare_for(url: &Url) {
-    if url.scheme() == "https" {
-        drop(std::thread::Builder::new().spawn(|| {
-            // The first random bytes take the longest, in a build that seeds them by timing the processor.
-            let seed = |tls: &ClientConfig| tls.crypto_provider().secure_random.fill(&mut [0]);
-            TLS.as_ref().map(seed)
-        }));
-    }
+/// Does the slow part of a first TLS connection, for a thread that has nothing else to do.
+pub fn prepare_tls() {
+    // The first random bytes take the longest, in a build that seeds them by timing the processor.
+    let seed = |tls: &ClientConfig| tls.crypto_provider().secure_random.fill(&mut [0]);
+    TLS.as_ref().map(seed);
+}
+
+/// Builds a client that begins to connect to `url` now, and sends nothing until it is asked to.
+///
+/// Only a request makes reqwest connect. So one is made, and fails as its connection is set aside.
+pub fn connecting(builder: reqwest::ClientBuilder, url: &Url) -> reqwest::Result<reqwest::Client> {
+    let (began, sets_aside) = (Instant::now(), Arc::new(AtomicBool::new(true)));
+    let (flag, early) = (Arc::clone(&sets_aside), Arc::new(Mutex::new(None)));
+    let layer = tower::layer::layer_fn(move |connector: BoxCloneSyncService<_, _, BoxError>| {
+        let (sets_aside, early) = (Arc::clone(&flag), Arc::clone(&early));
+        tower::service_fn(move |destination| {
+            let connect = connector.clone().oneshot(destination);
+            if sets_aside.load(Ordering::Relaxed) {
+                *early.lock() = Some(AbortOnDropHandle::new(tokio::spawn(connect)));
+                return futures::future::err("set aside".into()).boxed();
+            }
+            let early = early.lock().take();
+            match early.filter(|_| began.elapsed() < LONGEST_UNUSED) {
+                Some(early) => async { early.await? }.boxed(),
+                None => connect.boxed(),
+            }
+        })
+    });
+    let client = builder.connector_layer(layer).build()?;
+    client.head(url.clone()).send().now_or_never();
+    sets_aside.store(false, Ordering::Relaxed);
+    Ok(client)
 }
 
 /// A builder for a client that will talk to `url`. Reading the roots takes longer than a whole run

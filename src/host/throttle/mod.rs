@@ -1,5 +1,5 @@
-//! When requests leave. Each passes the gate of its model or server, in the order in which they came.
-//! It waits there for a prefix to be cached (`warming`), for the limits that the provider reports
+//! When requests leave. Each passes the gate of its model or server. It waits there, in order of arrival,
+//! for a prefix to be cached (`warming`), for the limits that the provider reports
 //! (`allowance`), for refusals to end (`congestion`), and for the user's `--rate`. Before that, a model
 //! call waits for room in the budget (`reserves`).
 
@@ -63,6 +63,10 @@ impl Pace {
 pub struct Gate {
     /// Held by the request that is next.
     line: tokio::sync::Mutex<()>,
+    /// The request that is next has found no room. Otherwise new ones skip the line, which moves
+    /// by one request in each round of a thread's tasks.
+    is_holding_up: AtomicBool,
+    admitting: Mutex<()>,
     changed: Notify,
     congestion: Mutex<Congestion>,
     allowance: Mutex<Allowance>,
@@ -87,25 +91,44 @@ impl Gate {
             Some(prefix) => Box::pin(self.prefixes.wait(prefix)).await,
             None => None,
         };
-        let _next_in_line = self.line.lock().await;
-        loop {
-            while let Some(until) = self.closed_until(demand) {
-                let _ = timeout_at(until, self.changed.notified()).await;
-            }
-            pace.wait().await;
-            if pace.0.lock().is_none() || self.closed_until(demand).is_none() {
-                break;
-            }
-        }
-        let now = Instant::now();
+        let may_skip_line = pace.0.lock().is_none() && !self.is_holding_up.load(Ordering::Relaxed);
+        let (place, debit) = match may_skip_line.then(|| self.admit(demand)).flatten() {
+            Some(admitted) => admitted,
+            None => Box::pin(self.wait_in_line(pace, demand)).await,
+        };
         lead.iter().for_each(Lead::sent);
         Arc::new(Pass {
             gate: Arc::clone(self),
-            place: self.congestion.lock().admit(now),
-            debit: demand.map(|demand| self.allowance.lock().debit(demand.amounts, now)),
+            place,
+            debit,
             lead,
             is_accepted: AtomicBool::new(false),
             met_limit: AtomicBool::new(false),
+        })
+    }
+
+    async fn wait_in_line(&self, pace: &Pace, demand: Option<&Demand>) -> (Place, Option<Debit>) {
+        let _next_in_line = self.line.lock().await;
+        loop {
+            while let Some(until) = self.closed_until(demand) {
+                self.is_holding_up.store(true, Ordering::Relaxed);
+                let _ = timeout_at(until, self.changed.notified()).await;
+            }
+            pace.wait().await;
+            if let Some(admitted) = self.admit(demand) {
+                self.is_holding_up.store(false, Ordering::Relaxed);
+                return admitted;
+            }
+        }
+    }
+
+    /// Counts the request, if there is room for it now.
+    fn admit(&self, demand: Option<&Demand>) -> Option<(Place, Option<Debit>)> {
+        let _alone = self.admitting.lock();
+        self.closed_until(demand).is_none().then(|| {
+            let now = Instant::now();
+            let debit = demand.map(|demand| self.allowance.lock().debit(demand.amounts, now));
+            (self.congestion.lock().admit(now), debit)
         })
     }
 

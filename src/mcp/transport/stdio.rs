@@ -7,7 +7,7 @@ use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
-use tokio::sync::Mutex;
+use tokio::sync::{mpsc, oneshot};
 
 use super::decode::Decoded;
 use super::line::Line;
@@ -24,7 +24,7 @@ const READ_BUFFER_BYTES: usize = 64 << 10;
 pub struct Stdio {
     link: Arc<Link>,
     shared: Arc<Shared>,
-    stdin: Arc<Mutex<ChildStdin>>,
+    outgoing: mpsc::UnboundedSender<Outgoing>,
     stdout: BufReader<ChildStdout>,
     /// Kept here, because `receive` may be dropped halfway through a line.
     line: Line,
@@ -32,6 +32,30 @@ pub struct Stdio {
     /// The last line, which `--verbose` shows if it holds no message.
     shown_line: Option<String>,
     process: Process,
+}
+
+struct Outgoing {
+    line: Vec<u8>,
+    ticket: Option<Ticket>,
+    written: oneshot::Sender<Result<()>>,
+}
+
+/// One task writes them all. A lock would pass to one request in each round of a busy thread's tasks.
+async fn write_lines(
+    mut queue: mpsc::UnboundedReceiver<Outgoing>,
+    mut stdin: ChildStdin,
+    link: Arc<Link>,
+) {
+    while let Some(message) = queue.recv().await {
+        let write = async {
+            // The line has no end if this fails, so the server has not acted on it.
+            stdin.write_all(&message.line).await.map_err(|_| {
+                link.mark_broken();
+                link.error(Kind::Server, "no longer reads its input")
+            })
+        };
+        drop(message.written.send(deliver(message.ticket, write).await));
+    }
 }
 
 impl Stdio {
@@ -47,10 +71,12 @@ impl Stdio {
                 link.error(Kind::Server, format!("cannot start: {program}: {cause}"))
                     .with_hint("check its `command`, and that the program is installed")
             })?;
+        let (outgoing, queue) = mpsc::unbounded_channel();
+        tokio::spawn(write_lines(queue, stdin, link.clone()));
         Ok(Self {
             link: link.clone(),
             shared: shared.clone(),
-            stdin: Arc::new(Mutex::new(stdin)),
+            outgoing,
             stdout: BufReader::with_capacity(READ_BUFFER_BYTES, stdout),
             line: Line::default(),
             decoded: Decoded::default(),
@@ -95,21 +121,17 @@ impl Transport<RoleClient> for Stdio {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = Result<()>> + 'static {
-        let (stdin, link, ticket) = (self.stdin.clone(), self.link.clone(), Ticket::of(&message));
         let mut line = Vec::with_capacity(256);
         crate::data::digest::write_json(&message, &mut line);
         line.push(b'\n');
-        async move {
-            let mut stdin = stdin.lock().await;
-            let write = async {
-                // The line has no end if this fails, so the server has not acted on it.
-                stdin.write_all(&line).await.map_err(|_| {
-                    link.mark_broken();
-                    link.error(Kind::Server, "no longer reads its input")
-                })
-            };
-            deliver(ticket, write).await
-        }
+        let (written, outcome) = oneshot::channel();
+        drop(self.outgoing.send(Outgoing {
+            line,
+            ticket: Ticket::of(&message),
+            written,
+        }));
+        // The writer is gone only when its thread is ending.
+        async { outcome.await.unwrap_or_else(|_| Err(Error::interrupted())) }
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {

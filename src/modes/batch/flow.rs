@@ -2,11 +2,9 @@
 //! an earlier start. Also decides when the batch stops.
 
 use std::cell::{Ref, RefCell};
-use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
@@ -162,17 +160,13 @@ impl Flow {
             row: Some(self.batch.stamp(row)),
             steering: Steering {
                 refresh: is_corrected,
-                cancel: self.cancelled.clone(),
+                // A token has a lock, which all threads would take if the rows shared it.
+                cancel: self.cancelled.child_token(),
                 ..Steering::default()
             },
             ..Start::default()
         };
-        // A panic has been printed. It fails its own row, and the batch still writes its output.
-        let outcome = AssertUnwindSafe(self.batch.run_row(Box::new(start)))
-            .catch_unwind()
-            .await;
-        let bug = || Error::new(Kind::Script, "mcp-run has a bug, and panicked in this row");
-        let mut outcome = outcome.unwrap_or_else(|_| Outcome::without_calls(None, Err(bug())));
+        let mut outcome = Outcome::catching_panic(self.batch.run_row(Box::new(start))).await;
         (row.run, row.was_started) = (outcome.run, outcome.run.is_some());
         // A run that is not stored has cost what it has just paid.
         row.details = self.wants_details.then(|| Details {

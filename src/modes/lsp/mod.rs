@@ -14,6 +14,7 @@ use crate::data::error::{Context, Error, Kind, Result};
 use crate::data::secret;
 use crate::data::ui::Ui;
 use crate::mcp::Pool;
+use crate::modes::up::describe_trigger;
 use crate::script::{self, Engine, Meaning, Sort, Workspace};
 
 /// A file that the editor has open.
@@ -166,7 +167,10 @@ impl Server {
                         .extend(named.findings(server.map(drop), tool));
                 }
             }
-            for mut finding in report.findings {
+            let trigger = report
+                .trigger
+                .and_then(|it| describe_trigger(&path, &it).err());
+            for mut finding in report.findings.into_iter().chain(trigger) {
                 let file = finding.location.as_ref().map(|at| PathBuf::from(&at.file));
                 if file
                     .as_ref()

@@ -152,7 +152,6 @@ impl Catalog {
     }
 }
 
-/// Leaves out modules (`_shared.rhai`), tests, editors' files and definition files.
 /// Editors empty or move a file before they write it.
 fn is_mid_save(path: &Path) -> bool {
     !path.metadata().is_ok_and(|file| file.len() > 0)

@@ -1,17 +1,15 @@
 //! One attempt at an event.
 
-use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use futures::FutureExt;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::sender;
 use crate::data::digest::Digest;
-use crate::data::error::{Error, Kind, Result};
+use crate::data::error::{Error, Result};
 use crate::data::ui::{Event, Ui};
 use crate::host::{GivenAnswer, Steering};
 use crate::run::{Job, Outcome, Start};
@@ -70,14 +68,13 @@ pub async fn attempt(
         ui: Some(Arc::new(Unattended(Arc::clone(&job.host.ui)))),
         ..Steering::default()
     };
-    let running = async { Ok(job.run(&script, start(&job, event, steering).await?).await) };
-    // A panic has been printed. It fails its own event, and the others go on.
-    let bug = || Error::new(Kind::Script, "mcp-run has a bug, and panicked in this run");
-    let outcome = AssertUnwindSafe(running)
-        .catch_unwind()
-        .await
-        .unwrap_or_else(|_| Err(bug()));
-    let outcome = outcome.unwrap_or_else(|error| Outcome::without_calls(None, Err(error)));
+    let outcome = Outcome::catching_panic(async {
+        match start(&job, event, steering).await {
+            Ok(start) => job.run(&script, start).await,
+            Err(error) => Outcome::without_calls(None, Err(error)),
+        }
+    });
+    let outcome = outcome.await;
     let wakes_at = *alarm.lock();
     Attempted {
         run,

@@ -46,7 +46,7 @@ use crate::data::message::Usage;
 use crate::data::secret;
 use crate::data::ui::{Event, Ui};
 use crate::host::Host;
-use crate::script::{Engine, LiveScript, Script};
+use crate::script::{DeclaredTrigger, Engine, LiveScript};
 use crate::store::{JobId, RunId};
 use crate::system::signal::{self, CtrlC};
 use crate::terminal::Terminal;
@@ -141,13 +141,10 @@ struct Up {
     today: Cell<i64>,
 }
 
-/// For `check`: when the script runs, if it has a trigger. It fails if that is wrong.
-pub fn describe_trigger(script: &Script) -> Result<Option<String>> {
-    let Some(trigger) = Trigger::of(script)? else {
-        return Ok(None);
-    };
-    let when = trigger.describe(&hook_path(&scripts::name(script.path())?));
-    Ok(Some(format!("{} {when}", script.path().display())))
+/// For `check` and editors: when the script runs. It fails if the trigger is wrong.
+pub fn describe_trigger(script: &Path, declared: &DeclaredTrigger) -> Result<String> {
+    let when = Trigger::of(declared)?.describe(&hook_path(&scripts::name(script)?));
+    Ok(format!("{} {when}", script.display()))
 }
 
 fn hook_path(name: &str) -> String {

@@ -235,10 +235,14 @@ impl Drop for OpenTrigger {
 }
 
 fn declared(script: &Script) -> Result<Trigger> {
-    Trigger::of(script)?.ok_or_else(|| {
-        let message = format!("{} has no `const TRIGGER`", script.path().display());
-        Error::new(Kind::Usage, message).with_hint(EXAMPLES)
-    })
+    script
+        .trigger()
+        .map(Trigger::of)
+        .transpose()?
+        .ok_or_else(|| {
+            let message = format!("{} has no `const TRIGGER`", script.path().display());
+            Error::new(Kind::Usage, message).with_hint(EXAMPLES)
+        })
 }
 
 fn tick(schedule: &Schedule, time: i64) -> NewEvent {

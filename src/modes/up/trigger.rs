@@ -7,7 +7,7 @@ use super::sender::Sender;
 use crate::data::effect::timestamp;
 use crate::data::error::{Error, Kind, Result, nearest};
 use crate::data::message::JsonMap;
-use crate::script::Script;
+use crate::script::DeclaredTrigger;
 use crate::system::paths::Glob;
 
 pub const EXAMPLES: &str = r#"write `const TRIGGER = #{ every: "15 minutes" };`, or #{ schedule: "0 6 * * 1-5", zone: "Europe/Oslo" }, #{ webhook: "github", secret: "HOOK_SECRET" } or #{ files: "inbox/*.pdf" }"#;
@@ -37,14 +37,10 @@ pub struct Webhook {
 }
 
 impl Trigger {
-    /// `None` if the script declares none.
-    pub fn of(script: &Script) -> Result<Option<Self>> {
-        let Some((declared, location)) = script.trigger() else {
-            return Ok(None);
-        };
+    pub fn of((declared, location): &DeclaredTrigger) -> Result<Self> {
         let literal = "it must be made of literals and constants, since it is read without running the script";
         let fields = declared.as_object().ok_or_else(|| literal.to_owned());
-        fields.and_then(Self::read).map(Some).map_err(|fault| {
+        fields.and_then(Self::read).map_err(|fault| {
             let mut error = Error::new(Kind::Syntax, format!("TRIGGER: {fault}"));
             error.location.clone_from(location);
             error.with_hint(EXAMPLES)

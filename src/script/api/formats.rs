@@ -3,7 +3,8 @@ use serde_json::Value;
 use super::{Call, Outcome, Topic};
 use crate::data::error::{Context, Error, Kind, Result};
 use crate::documents::xml;
-use crate::script::{fiber, values};
+use crate::script::{fiber, long_work, values};
+use crate::system::runtime::LARGE_JSON;
 use crate::table::read::{Format, Source};
 use crate::table::write::write_csv;
 
@@ -41,7 +42,12 @@ pub const TOPIC: Topic = Topic {
 
 fn to_json(call: &mut Call) -> Outcome {
     let value = &*call.arguments[0];
-    call.compute(|| Ok(values::to_json(value)?.to_string()))
+    let write = || values::to_json_text(value);
+    let text = match long_work::is_larger_than(LARGE_JSON, [value]) {
+        true => call.task.apart(write),
+        false => write(),
+    };
+    Ok(text?.into())
 }
 
 fn parse_json(call: &mut Call) -> Outcome {
@@ -60,7 +66,9 @@ fn parse_yaml(call: &mut Call) -> Outcome {
 }
 
 fn parse_csv(call: &mut Call) -> Outcome {
-    let table = read_csv(call).map_err(|error| match error.stops_run() {
+    let text = call.text(0);
+    let source = call.apart_if_large(|| Source::of_text(&text, Format::Csv))?;
+    let table = read_csv(call, &source).map_err(|error| match error.stops_run() {
         true => error,
         // Its hints are about a batch's flags.
         false => Error::new(
@@ -72,13 +80,9 @@ fn parse_csv(call: &mut Call) -> Outcome {
 }
 
 /// The rows are made on the run's own thread, since memory from another is slower to free.
-fn read_csv(call: &Call) -> Result<rhai::Array> {
-    let (text, mut table) = (call.text(0), rhai::Array::new());
-    let source = call.apart_if_large(|| {
-        let source = Source::of_text(&text, Format::Csv)?;
-        // The first reading checks the whole table, in one piece.
-        source.read(&[], |_, _| Ok(())).map(|()| source)
-    })?;
+fn read_csv(call: &Call, source: &Source) -> Result<rhai::Array> {
+    let mut table = rhai::Array::new();
+    call.apart_if_large(|| source.settle(&[]))?;
     source.read(&[], |layout, rows| {
         layout.warnings.iter().for_each(|it| call.warn(it));
         for row in rows {

@@ -10,6 +10,7 @@ use crate::data::message::Reply;
 use crate::data::request::{ChatRequest, Dialect, Reasoning, ToolChoice};
 use crate::host::effects;
 use crate::schema::numbers;
+use crate::script::fiber;
 use crate::script::program::Program;
 use crate::script::task::Task;
 use crate::script::values::{self, messages};
@@ -98,6 +99,12 @@ fn chat(call: &mut Call) -> Outcome {
         return Err(Error::new(Kind::Script, "`llm.chat` was given no messages").into());
     }
     let mut reply = reply_to(call.task, &mut request)?;
+    Ok(value_of(&mut reply, &request))
+}
+
+/// Not inlined, since its frame would take stack while the run waits.
+#[inline(never)]
+fn value_of(reply: &mut Reply, request: &ChatRequest) -> Dynamic {
     if let Some((data, schema)) = reply.data.as_mut().zip(request.schema.as_ref()) {
         numbers::give_declared_types(data, schema, schema);
     }
@@ -110,13 +117,13 @@ fn chat(call: &mut Call) -> Outcome {
             made.arguments = serde_json::from_value(arguments).unwrap_or_default();
         }
     }
-    Ok(messages::from_reply(&reply))
+    messages::from_reply(reply)
 }
 
-/// A frame of its own for the large future, so that nothing else goes on top of it. A run keeps each
-/// page of its stack that it has touched.
+/// A frame of its own for the large future, so that nothing else goes on top of it.
 #[inline(never)]
 fn reply_to(task: &Task, request: &mut ChatRequest) -> Result<Reply> {
+    fiber::release_unused_stack();
     task.wait(effects::model::chat(&task.branch, request))
 }
 

@@ -89,6 +89,7 @@ pub fn examine(language: &Arc<Language>, path: &Path, files: &Arc<Files>) -> Rep
             let mut report = check(&program);
             report.findings.extend(problems);
             report.findings.extend(program.declared.faults_of_schemas());
+            report.trigger = program.declared.trigger;
             report
         }
         Err(problem) => Report {
@@ -98,7 +99,7 @@ pub fn examine(language: &Arc<Language>, path: &Path, files: &Arc<Files>) -> Rep
     };
     // Nothing in a test is live.
     if test_file::is_test_file(path) {
-        (report.tools, report.needs) = Default::default();
+        (report.tools, report.needs, report.trigger) = Default::default();
     }
     for file in mended.iter().filter(|file| !file.rewrites.is_empty()) {
         file.add_to(&mut report);
@@ -147,7 +148,7 @@ fn mend(
     let mend_one = |path: PathBuf| {
         let written = files.read(&path).ok()?;
         let parses = units.iter().any(|unit| unit.path == path)
-            || syntax::parse(&language.rhai, &written, 0, Vec::new()).is_ok();
+            || syntax::parse(language.engines.own(), &written, 0, Vec::new()).is_ok();
         let context = habits::Context {
             parses,
             globals: &language.catalog.globals,

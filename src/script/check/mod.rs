@@ -26,6 +26,7 @@ pub use needs::stands_for_unknown;
 pub use tools::NamedTool;
 pub use workspace::{Meaning, Sort, Workspace};
 
+use super::declared::DeclaredTrigger;
 use super::program::Program;
 use super::unit::Unit;
 use crate::data::error::{Error, Kind};
@@ -47,6 +48,8 @@ pub struct Report {
     pub needs: Vec<Grant>,
     /// The files that it imports, directly or not.
     pub modules: Vec<PathBuf>,
+    /// What only `up` can read.
+    pub trigger: Option<DeclaredTrigger>,
 }
 
 /// One walk over one file.

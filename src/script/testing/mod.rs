@@ -35,8 +35,9 @@ pub struct TestFailure {
 impl TestEngine {
     pub fn new(scripts: &Engine) -> Self {
         let runner = Arc::new(Runner::new(scripts.clone()));
-        let add_module = |rhai: &mut rhai::Engine| {
-            rhai.register_static_module("test", runner.module().into());
+        let shared = Arc::clone(&runner);
+        let add_module = move |rhai: &mut rhai::Engine| {
+            rhai.register_static_module("test", shared.module().into());
         };
         Self {
             engine: Engine::extended(&[], add_module),

@@ -1,14 +1,17 @@
 //! Values between JSON and Rhai, without loss.
 
+mod as_json;
 pub mod date;
 pub mod messages;
 pub mod nesting;
 pub mod parse;
 
 use rhai::{Array, Dynamic, ImmutableString, Map};
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-use super::{fiber, limits};
+pub use as_json::{to_fields, to_json, to_json_text};
+
+use super::fiber;
 use crate::data::error::{Error, Kind, Result};
 use crate::data::message::JsonMap;
 
@@ -47,65 +50,6 @@ pub fn map<'a>(fields: impl IntoIterator<Item = (&'a str, Dynamic)>) -> Dynamic 
     Dynamic::from_map(map)
 }
 
-pub fn to_json(value: &Dynamic) -> Result<Value> {
-    convert(value, limits::JSON_NESTING)
-}
-
-pub fn to_fields(fields: &Map) -> Result<JsonMap> {
-    convert_fields(fields, limits::JSON_NESTING - 1)
-}
-
-fn convert(value: &Dynamic, levels_left: usize) -> Result<Value> {
-    let deeper = || {
-        let too_deep = || nesting::too_deep(limits::JSON_NESTING);
-        levels_left.checked_sub(1).ok_or_else(too_deep)
-    };
-    if let Some(text) = value.read_lock::<ImmutableString>() {
-        copy_text(&text).map(Value::String)
-    } else if let Some(fields) = value.read_lock::<Map>() {
-        convert_fields(&fields, deeper()?).map(Value::Object)
-    } else if let Some(items) = value.read_lock::<Array>() {
-        let levels_left = deeper()?;
-        fiber::reserve(items.len() * size_of::<Value>())?;
-        items.iter().map(|v| convert(v, levels_left)).collect()
-    } else {
-        convert_scalar(value)
-    }
-}
-
-fn convert_fields(fields: &Map, levels_left: usize) -> Result<JsonMap> {
-    let mut converted = JsonMap::with_capacity(fields.len());
-    for (key, value) in fields {
-        converted.insert(key.to_string(), convert(value, levels_left)?);
-    }
-    Ok(converted)
-}
-
-fn convert_scalar(value: &Dynamic) -> Result<Value> {
-    let impossible = |what: String| Error::new(Kind::Script, format!("JSON cannot hold {what}"));
-    if value.is_unit() {
-        Ok(Value::Null)
-    } else if let Ok(integer) = value.as_int() {
-        Ok(integer.into())
-    } else if let Ok(truth) = value.as_bool() {
-        Ok(truth.into())
-    } else if let Ok(float) = value.as_float() {
-        let number = Number::from_f64(float).map(Value::Number);
-        number.ok_or_else(|| impossible(format!("the number {float}")))
-    } else if let Ok(character) = value.as_char() {
-        Ok(character.to_string().into())
-    } else if let Some(large) = value.read_lock::<u64>() {
-        Ok((*large).into())
-    } else if let Some(date) = value.read_lock::<date::Date>() {
-        Ok(date.to_string().into())
-    } else if let Ok(bytes) = value.as_blob_ref() {
-        fiber::reserve(bytes.len() * size_of::<Value>())?;
-        Ok(bytes.as_slice().into())
-    } else {
-        Err(impossible(describe(value)))
-    }
-}
-
 /// Rhai shares one string among many places, so copies of it can be far larger than the value.
 pub fn copy_text(text: &str) -> Result<String> {
     fiber::reserve(text.len())?;
@@ -129,7 +73,7 @@ pub fn equals_json(value: &Dynamic, json: &Value) -> bool {
         Value::Array(theirs) => value.read_lock::<Array>().is_some_and(|ours| {
             ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| equals_json(a, b))
         }),
-        scalar => convert_scalar(value).is_ok_and(|value| value == *scalar),
+        scalar => as_json::scalar(value).is_ok_and(|value| value == *scalar),
     }
 }
 

@@ -134,6 +134,8 @@ pub struct Source {
     pub is_folder: bool,
     snapshot: Option<Snapshot>,
     pub options: Options,
+    /// Its options come from a command line, so a warning may name a flag.
+    has_flags: bool,
     /// Which of a folder's files may be rows.
     pub readable: paths::Readable,
     limits: Limits,
@@ -171,6 +173,7 @@ impl Source {
             is_folder,
             snapshot: None,
             options,
+            has_flags: true,
             readable: paths::Readable::default(),
             limits: Limits::USUAL,
             settled: Arc::default(),
@@ -192,6 +195,7 @@ impl Source {
                 notes: Some(Choice::Read),
                 ..Options::default()
             },
+            has_flags: false,
             readable: paths::Readable::default(),
             limits: Limits::USUAL,
             settled: Arc::default(),
@@ -270,21 +274,29 @@ impl Source {
     }
 
     fn read_checked(&self, wanted: &[&str], take: Take<'_>) -> Result<()> {
-        if let Some(settled) = self.settled.wanted.get() {
-            let settled = Vec::from_iter(settled.iter().map(String::as_str));
-            return self.read_rows(&settled, take);
+        self.settle(wanted)?;
+        match self.settled.wanted.get() {
+            Some(settled) => {
+                self.read_rows(&Vec::from_iter(settled.iter().map(String::as_str)), take)
+            }
+            None => self.read_rows(wanted, take),
         }
-        if !self.is_stream() {
-            self.read_rows(wanted, &mut |layout, rows| match layout.separator.is_some()
-                || layout.sheet.is_some()
-            {
-                true => doubts::refuse(&self.name(), rows),
-                false => Ok(()),
-            })?;
-            let owned = || wanted.iter().map(|name| (*name).to_owned()).collect();
-            self.settled.wanted.get_or_init(owned);
+    }
+
+    /// Checks the whole table for rows that may not be data, unless that is done or it is a stream.
+    pub fn settle(&self, wanted: &[&str]) -> Result<()> {
+        if self.is_stream() || self.settled.wanted.get().is_some() {
+            return Ok(());
         }
-        self.read_rows(wanted, take)
+        self.read_rows(wanted, &mut |layout, rows| match layout.separator.is_some()
+            || layout.sheet.is_some()
+        {
+            true => doubts::refuse(&self.name(), rows),
+            false => Ok(()),
+        })?;
+        let owned = || wanted.iter().map(|name| (*name).to_owned()).collect();
+        self.settled.wanted.get_or_init(owned);
+        Ok(())
     }
 
     fn read_rows(&self, wanted: &[&str], take: Take<'_>) -> Result<()> {

@@ -106,11 +106,17 @@ pub fn read(
             return Err(fault);
         }
         if index > 0 {
-            layout.warnings.push(format!(
-                "taking line {} of {} as the header and skipping what is above it; --header-line chooses another",
+            let mut warning = format!(
+                "taking line {} of {} as the header and skipping what is above it",
                 header.line,
                 source.name()
-            ));
+            );
+            warning.extend(
+                source
+                    .has_flags
+                    .then_some("; --header-line chooses another"),
+            );
+            layout.warnings.push(warning);
         }
         names = header.cells;
     }

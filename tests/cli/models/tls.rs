@@ -13,8 +13,8 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 
-use crate::support::Project;
 use crate::support::model::{MockModel, text};
+use crate::support::{Project, wait_until};
 
 /// Ends TLS in front of a mock. It is also a proxy, whose tunnels all lead to itself.
 struct Front {
@@ -120,6 +120,28 @@ fn a_private_ca_is_trusted_once_it_is_named() {
         .prints("ab\n")
         .stderr_has("the connection was lost");
     assert_eq!(model.connections(), 2);
+}
+
+#[test]
+fn the_connection_is_made_while_the_script_does_other_work_and_carries_nothing_until_then() {
+    let model = MockModel::with(|_| text("a"));
+    let front = Front::of(&model);
+    let script = r#"
+        while !fs.exists("go") { sleep(0.02); }
+        if input == "ask" { llm.chat("a").content } else { "not asked" }"#;
+    for (input, printed, requests) in [("pass", "not asked\n", 0), ("ask", "a\n", 1)] {
+        let project = Project::script(script)
+            .env("BASE_URL", format!("https://127.0.0.1:{}/v1", front.port))
+            .env("SSL_CERT_FILE", "ca.pem")
+            .file("ca.pem", &front.authority);
+        let before = model.connections();
+        let mut running = project.spawn(&["main.rhai", input]);
+        running.close_stdin();
+        wait_until("the early connection", || model.connections() > before);
+        project.write("go", "");
+        running.wait().prints(printed);
+        assert_eq!(model.received().len(), requests);
+    }
 }
 
 #[test]

@@ -159,6 +159,22 @@ fn it_knows_the_tools_that_were_last_listed_and_starts_no_server() {
 }
 
 #[test]
+fn it_checks_a_trigger() {
+    let project = project();
+    let mut editor = Editor::start(&project, &["mcp-run", "lsp"]);
+    let found = editor.open("\nconst TRIGGER = #{ every: \"soon\" };");
+    assert!(
+        found[0]["message"].to_string().contains("TRIGGER"),
+        "{found}"
+    );
+    assert_eq!(found[0]["range"]["start"]["line"], 1);
+    assert_eq!(
+        editor.open(r#"const TRIGGER = #{ every: "1 hour" };"#),
+        json!([])
+    );
+}
+
+#[test]
 fn it_offers_what_fits_at_the_place() {
     let project = project();
     let mut editor = Editor::start(&project, &["mcp-run", "lsp"]);

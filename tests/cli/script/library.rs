@@ -162,3 +162,24 @@ fn an_index_before_a_lists_start_means_no_item() {
         .json();
     assert_eq!(value, serde_json::json!([null, 1, null, [1, 5]]));
 }
+
+#[test]
+fn parse_csv_blames_the_text_only_for_its_own_faults() {
+    let script = r#"try { parse_csv("Sales\n\nid,name\n7,Bond\n"); } catch (error) { return error.kind; } "read""#;
+    let read = Project::script(script).run(&["main.rhai"]).prints("read\n");
+    assert!(read.stderr.contains("taking line 3"), "{}", read.stderr);
+    assert!(!read.stderr.contains("--header-line"), "{}", read.stderr);
+
+    let without_temporary_folder = Project::script(script).env("TMPDIR", "missing");
+    without_temporary_folder
+        .run(&["main.rhai"])
+        .prints("file\n");
+}
+
+#[test]
+fn a_comment_with_three_slashes_may_stand_anywhere() {
+    assert_values(&[(
+        "/// The price.\nlet price = 2; /** Twice. */ price * 2",
+        json!(4),
+    )]);
+}

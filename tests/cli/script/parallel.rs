@@ -120,3 +120,19 @@ fn branches_that_only_read_a_list_can_each_wait_inside_it() {
         "let docs = [1, 2]; parallel(0..20, |i| docs.map(|n| { sleep(0.001); n + i }).sum())[19]";
     Project::script(script).run(&["main.rhai"]).prints("41\n");
 }
+
+#[test]
+fn among_a_thousand_branches_one_that_asks_a_model_keeps_its_variables() {
+    let script = r#"
+        fn sum_to(n) { if n == 0 { 0 } else { n + sum_to(n - 1) } }
+        fn ask_at(depth) {
+            let own = sum_to(60) + depth;
+            let inner = if depth == 0 { 0 } else { ask_at(depth - 1) };
+            inner + parse_int(llm.chat(`${depth}`).content) + own + sum_to(60)
+        }
+        let ask_last = |n| if n < 1100 { sleep(2); 0 } else { ask_at(9) };
+        parallel(0..=1100, ask_last, #{ limit: 1101 }).sum()"#;
+    let model = MockModel::with(|_| text("1000"));
+    let project = Project::script(script).model(&model);
+    project.run(&["main.rhai"]).prints("46645\n");
+}
