@@ -78,7 +78,7 @@ impl<'a> Step<'a> {
             key,
             asked,
             request,
-            record: record.map(Box::new),
+            record,
             recorded_outcome,
             has_consent: is_listed || is_clicked,
             tries: 0,

@@ -51,9 +51,9 @@ impl Endpoint {
         }
     }
 
-    /// Only over TLS, whose handshake is worth doing beside other work.
+    /// Only over TLS, whose handshake is worth doing beside other work, and if a request could be sent.
     pub async fn connect_early(&self) {
-        if self.remote.base_url.scheme() == "https" {
+        if self.remote.base_url.scheme() == "https" && self.remote.key.is_ok() {
             apart(http::prepare_tls).await;
             self.connections.open_early(&self.remote.base_url);
         }

@@ -26,8 +26,8 @@ pub fn spawn(command: &mut Command) -> std::io::Result<(Child, Group)> {
 pub struct Group {
     id: Option<nix::unistd::Pid>,
     /// A shell in the group that stops it when we are gone, even by `kill -9`, since that closes
-    /// the pipe that it reads. Another thread starts it, which takes as long as starting the child did.
-    watchdog: Option<tokio::task::JoinHandle<std::io::Result<Child>>>,
+    /// the pipe that it reads.
+    watchdog: Option<Child>,
 }
 
 #[cfg(unix)]
@@ -35,12 +35,12 @@ impl Group {
     fn led_by(child: &Child) -> Self {
         const WATCH: &str = "trap '' TERM HUP; read _; kill -TERM 0; sleep 1; kill -KILL 0";
         let id = child.id().and_then(|id| i32::try_from(id).ok());
-        let watchdog = id.map(|id| {
+        let watchdog = id.and_then(|id| {
             let mut shell = Command::new("/bin/sh");
             shell.args(["-c", WATCH]).process_group(id);
             shell.env_clear().env("PATH", "/bin:/usr/bin");
             shell.stdout(Stdio::null()).stderr(Stdio::null());
-            tokio::task::spawn_blocking(move || shell.stdin(Stdio::piped()).spawn())
+            shell.stdin(Stdio::piped()).spawn().ok()
         });
         let id = id.map(nix::unistd::Pid::from_raw);
         Self { id, watchdog }
@@ -49,9 +49,7 @@ impl Group {
     pub async fn stop(self, mut leader: Child) {
         use nix::sys::signal::{Signal, killpg};
         let Some(id) = self.id else { return };
-        if let Some(starting) = self.watchdog
-            && let Ok(Ok(mut watchdog)) = starting.await
-        {
+        if let Some(mut watchdog) = self.watchdog {
             let _ = watchdog.kill().await;
         }
         if killpg(id, Signal::SIGTERM).is_err() {

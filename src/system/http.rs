@@ -59,10 +59,18 @@ pub fn connecting(builder: reqwest::ClientBuilder, url: &Url) -> reqwest::Result
                 return futures::future::err("set aside".into()).boxed();
             }
             let early = early.lock().take();
-            match early.filter(|_| began.elapsed() < LONGEST_UNUSED) {
-                Some(early) => async { early.await? }.boxed(),
-                None => connect.boxed(),
+            let Some(early) = early.filter(|_| began.elapsed() < LONGEST_UNUSED) else {
+                return connect.boxed();
+            };
+            // The script may have started the server since that failed.
+            let is_past = early.is_finished();
+            async move {
+                match early.await? {
+                    Err(_) if is_past => connect.await,
+                    connected => connected,
+                }
             }
+            .boxed()
         })
     });
     let client = builder.connector_layer(layer).build()?;

@@ -26,7 +26,7 @@ pub struct Intent {
 #[derive(Default)]
 pub struct History {
     /// By key. A record that has been claimed leaves `None`, so that its key is not given out again.
-    records: HashMap<Digest, Option<Record>>,
+    records: HashMap<Digest, Option<Box<Record>>>,
     /// The unclaimed records.
     index: BTreeSet<IndexEntry>,
     /// By path, the keys of the recorded changes to each file.
@@ -91,7 +91,7 @@ impl History {
                     changes.or_default().push(key);
                 }
             }
-            history.records.insert(key, Some(record));
+            history.records.insert(key, Some(record.into()));
         }
         history
     }
@@ -182,7 +182,11 @@ impl History {
 
     /// Gives the effect its key and its record. `None` means ask again later: another branch has a
     /// reply that fits, and may want it itself. An effect that cannot wait leaves that reply alone.
-    pub fn claim(&mut self, asked: &Asked, can_wait: bool) -> Option<(Digest, Option<Record>)> {
+    pub fn claim(
+        &mut self,
+        asked: &Asked,
+        can_wait: bool,
+    ) -> Option<(Digest, Option<Box<Record>>)> {
         let identity = &asked.identity;
         let in_branch = |hash: Digest| {
             let mut alike = self.in_branch(hash, &asked.branch);
@@ -215,7 +219,7 @@ impl History {
     }
 
     pub fn unclaimed(&self, key: Digest) -> Option<&Record> {
-        self.records.get(&key)?.as_ref()
+        self.records.get(&key)?.as_deref()
     }
 
     /// The repeatable writes to servers that the script no longer makes. Another may have taken the
@@ -236,7 +240,7 @@ impl History {
         answered.filter(|record| record.started >= since).count()
     }
 
-    fn take(&mut self, key: Digest) -> Option<Record> {
+    fn take(&mut self, key: Digest) -> Option<Box<Record>> {
         let record = self.records.get_mut(&key).and_then(Option::take);
         for entry in record.iter().flat_map(|record| index_entries(key, record)) {
             self.index.remove(&entry);
@@ -248,7 +252,8 @@ impl History {
 
     /// The effect's own key, unless that belongs to a record which has since moved to another effect.
     fn key_for(&self, asked: &Asked) -> Digest {
-        let is_taken = |slot: &Option<Record>| slot.as_ref().is_none_or(|it| it.identity.is_some());
+        let is_taken =
+            |slot: &Option<Box<Record>>| slot.as_ref().is_none_or(|it| it.identity.is_some());
         let mut key = asked.key;
         while self.records.get(&key).is_some_and(is_taken) {
             key = key.and(b"taken");

@@ -145,6 +145,30 @@ fn the_connection_is_made_while_the_script_does_other_work_and_carries_nothing_u
 }
 
 #[test]
+fn an_early_connection_that_failed_costs_the_call_no_try() {
+    let model = MockModel::with(|_| text("a"));
+    let (behind, connections) = (model.address(), Arc::new(AtomicUsize::new(0)));
+    let counted = Arc::clone(&connections);
+    let front = Front::new(&[], move |client, acceptor| {
+        let is_first = counted.fetch_add(1, Ordering::SeqCst) == 0;
+        let relayed = (!is_first).then(|| relay(client, acceptor, behind.clone()));
+        futures::future::OptionFuture::from(relayed)
+    });
+    let script = r#"while !fs.exists("go") { sleep(0.02); } sleep(0.3); llm.chat("a").content"#;
+    let project = Project::script(script)
+        .env("BASE_URL", format!("https://127.0.0.1:{}/v1", front.port))
+        .env("SSL_CERT_FILE", "ca.pem")
+        .file("ca.pem", &front.authority);
+    let running = project.spawn(&["main.rhai"]);
+    wait_until("the early connection", || {
+        connections.load(Ordering::SeqCst) > 0
+    });
+    project.write("go", "");
+    let ran = running.wait().prints("a\n");
+    assert!(!ran.stderr.contains("cannot connect"), "{}", ran.stderr);
+}
+
+#[test]
 fn a_proxy_carries_the_connection() {
     let model = MockModel::with(|_| text("a"));
     let front = Front::of(&model);
