@@ -25,11 +25,12 @@ use crate::mcp::shared::Shared;
 /// Progress past this is dropped while its request is busy with a question.
 const QUEUED_SIGNALS: usize = 16;
 
+/// In boxes, since the channel of each request has room for 32 from the start.
 pub enum Signal {
-    Progress(Value),
+    Progress(Box<Value>),
     Question(Box<Question>),
     /// An error that came with no id, and that can be for no other request.
-    Failed(ErrorData),
+    Failed(Box<ErrorData>),
 }
 
 /// A request from the server that needs the person or the model.
@@ -156,7 +157,7 @@ impl Inbox {
         if left.len() <= errors.len() {
             for (waiter, error) in left.into_iter().zip(errors.drain(..)) {
                 waiter.may_have_failed = false;
-                let _ = waiter.signals.try_send(Signal::Failed(error));
+                let _ = waiter.signals.try_send(Signal::Failed(error.into()));
             }
         }
     }
@@ -201,7 +202,7 @@ impl Inbox {
                 let token = token.as_i64().or_else(|| token.as_str()?.parse().ok());
                 let waiters = self.waiters.lock();
                 if let Some(waiter) = token.and_then(|token| waiters.get(&token)) {
-                    let _ = waiter.signals.try_send(Signal::Progress(params));
+                    let _ = waiter.signals.try_send(Signal::Progress(params.into()));
                 }
             }
             "notifications/message" if self.shared.ui.verbose() => {

@@ -285,7 +285,7 @@ impl Pending<'_> {
                         (Signal::Question(question), Some(caller)) => {
                             ask(*question, rpc.server(), caller).await?;
                         }
-                        (Signal::Failed(error), _) => return self.failed_with(method, error),
+                        (Signal::Failed(error), _) => return self.failed_with(method, *error),
                         (_, None) => {}
                     }
                 }

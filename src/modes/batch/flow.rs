@@ -140,9 +140,9 @@ impl Flow {
         row.memory = None;
         let had_halted =
             error.is_some_and(|error| error.kind == Kind::Halted && !error.is_deferred_call());
-        let flow = self.clone();
+        let (flow, start) = (self.clone(), self.start_of(&mut row, input, is_corrected));
         tokio::task::spawn_local(async move {
-            let outcome = flow.run_row(&mut row, input, is_corrected).await;
+            let outcome = Outcome::catching_panic(flow.batch.run_row(start)).await;
             // Or each row that waits would hold the room for this.
             Box::pin(flow.end_run(row, outcome, had_halted)).await;
             drop(slot);
@@ -150,8 +150,8 @@ impl Flow {
         true
     }
 
-    async fn run_row(&self, row: &mut Row, input: Value, is_corrected: bool) -> Outcome {
-        let start = Start {
+    fn start_of(&self, row: &mut Row, input: Value, is_corrected: bool) -> Box<Start> {
+        Box::new(Start {
             cells: (input != row.cells).then(|| row.cells.clone()),
             input,
             attachments: std::mem::take(&mut row.attachments),
@@ -165,8 +165,10 @@ impl Flow {
                 ..Steering::default()
             },
             ..Start::default()
-        };
-        let mut outcome = Outcome::catching_panic(self.batch.run_row(Box::new(start))).await;
+        })
+    }
+
+    async fn end_run(&self, mut row: Row, mut outcome: Outcome, had_halted: bool) -> bool {
         (row.run, row.was_started) = (outcome.run, outcome.run.is_some());
         // A run that is not stored has cost what it has just paid.
         row.details = self.wants_details.then(|| Details {
@@ -174,12 +176,8 @@ impl Flow {
             cost: outcome.usage.cost,
             ..Details::default()
         });
-        let added = self.add_details(std::slice::from_mut(row)).await;
+        let added = self.add_details(std::slice::from_mut(&mut row)).await;
         outcome.value = added.and(outcome.value);
-        outcome
-    }
-
-    async fn end_run(&self, row: Row, outcome: Outcome, had_halted: bool) -> bool {
         self.summary.borrow_mut().replayed_calls += outcome.replayed as u64;
         match self.misfit(&outcome.value).map_or(outcome.value, Err) {
             Err(error) if error.is_drain() => self.leave(row).await,

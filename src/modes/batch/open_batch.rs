@@ -318,11 +318,10 @@ impl OpenBatch {
         start.steering.cascade =
             (self.invocation.cascade.clone()).zip(start.row.map(|row| row.key));
         start.steering.refresh |= self.host().settings.refresh && self.pass.get() == Pass::First;
-        if let Err(error) = self.steer(&mut start).await {
+        if let Err(error) = Box::pin(self.steer(&mut start)).await {
             return Outcome::without_calls(start.again, Err(error));
         }
-        // The braces free the box now, and not when the row ends.
-        let running = self.invocation.runner.run(self, *{ start });
+        let running = self.invocation.runner.run(self, start);
         let mut outcome = running.await;
         let script = &self.invocation.script;
         let files = script.paths().len();

@@ -19,7 +19,7 @@ pub trait Runner {
         options: &'a Options,
     ) -> LocalBoxFuture<'a, Result<()>>;
 
-    fn run<'a>(&'a self, batch: &'a OpenBatch, start: Start) -> LocalBoxFuture<'a, Outcome>;
+    fn run<'a>(&'a self, batch: &'a OpenBatch, start: Box<Start>) -> LocalBoxFuture<'a, Outcome>;
 
     /// What must be done beside the rows. It is dropped when they have ended.
     fn follow(&self) -> LocalBoxFuture<'_, ()> {
@@ -53,13 +53,13 @@ impl Runner for InProcess {
         })
     }
 
-    fn run<'a>(&'a self, batch: &'a OpenBatch, start: Start) -> LocalBoxFuture<'a, Outcome> {
+    fn run<'a>(&'a self, batch: &'a OpenBatch, start: Box<Start>) -> LocalBoxFuture<'a, Outcome> {
         let run = start
             .again
             .filter(|_| !batch.host().may_repeat_writes(&start.steering));
         match run.and_then(|run| Some(still_away(run, self.away.borrow().get(&run)?))) {
             Some(halt) => Box::pin(ready(Outcome::without_calls(run, Err(halt)))),
-            None => Box::pin(batch.job.run(&batch.invocation.script, start)),
+            None => Box::pin(batch.job.run(&batch.invocation.script, *start)),
         }
     }
 }

@@ -118,8 +118,8 @@ impl Runner for Workers {
         Box::pin(self.submit(batch, options))
     }
 
-    fn run<'a>(&'a self, _: &'a OpenBatch, start: Start) -> LocalBoxFuture<'a, Outcome> {
-        Box::pin(self.remote.get().expect("the batch has begun").run(start))
+    fn run<'a>(&'a self, _: &'a OpenBatch, start: Box<Start>) -> LocalBoxFuture<'a, Outcome> {
+        Box::pin(self.remote.get().expect("the batch has begun").run(*start))
     }
 
     fn follow(&self) -> LocalBoxFuture<'_, ()> {
