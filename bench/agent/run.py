@@ -273,7 +273,7 @@ def main() -> int:
     what.add_argument("--publish", action="store_true", help="write the tables and the chart into docs")
     what.add_argument("--only", action="append", choices=PARTS, help="one part; may be repeated")
     parser.add_argument("--built", type=Path, help="a folder like target/release, to use without building")
-    parser.add_argument("--rounds", type=int, default=3, help="figures are medians of this many")
+    parser.add_argument("--rounds", type=int, default=5, help="figures are medians of this many")
     parser.add_argument("--scale", type=float, default=1, help="multiplies each number of tasks")
     options = parser.parse_args()
     if not options.built:

@@ -13,7 +13,6 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 DEFAULT = Path(__file__).resolve().parents[2] / "target/release/mcp-run"
 ROWS, ROUNDS = 8, 5
@@ -127,7 +126,8 @@ def main() -> int:
         rounds = [[run(program, job, pinned) for program, pinned in setups] for _ in range(ROUNDS)]
         if len({timing.output for timings in rounds for timing in timings}) > 1:
             sys.exit(f"the outputs of {job} differ")
-        one, two, *other = (median(it.seconds for it in column) for column in zip(*rounds, strict=True))
+        # Other work on the machine only ever adds time.
+        one, two, *other = (min(it.seconds for it in column) for column in zip(*rounds, strict=True))
         serial = run(binary, job, cores[:2], watch_threads=True).serial_share
         # Amdahl's law.
         bound = 1 / (serial + (1 - serial) / 16)
