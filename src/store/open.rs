@@ -26,7 +26,8 @@ pub unsafe fn configure_sqlite() {
     let options: [(_, std::ffi::c_int); _] = [
         // Each task of a commit keeps the pages that it changes, so that it can be undone alone. By default
         // SQLite moves those to a temporary file at 64 KiB, which doubles what a busy journal writes.
-        (ffi::SQLITE_CONFIG_STMTJRNL_SPILL, 2 << 20),
+        // It moves them in one write, and takes one of 128 KiB or more for a full disk.
+        (ffi::SQLITE_CONFIG_STMTJRNL_SPILL, 124 << 10),
         // Counting its memory takes a lock for each allocation.
         (ffi::SQLITE_CONFIG_MEMSTATUS, 0),
     ];

@@ -187,3 +187,14 @@ fn a_result_of_megabytes_is_replayed_whole_and_its_secret_is_not_stored() {
     assert!(resumed.replace("[secret:LLM_API_KEY]", key) == said + "!\n");
     assert_eq!((model.requests().len(), received(&project).len()), (1, 1));
 }
+
+#[test]
+fn megabytes_of_the_journal_can_change_at_once() {
+    let cells = |row| json!({ "row": row, "texts": vec!["word ".repeat(40); 9] });
+    let rows = String::from_iter((0..1000).map(|row| format!("{}\n", cells(row))));
+    let project = Project::script("input").file("rows.jsonl", rows);
+    for flags in [&[][..], &["--fresh"]] {
+        let ran = project.run(&[&["batch", "main.rhai", "rows.jsonl"], flags].concat());
+        assert_eq!(ran.exits(0).stdout.lines().count(), 1000);
+    }
+}
