@@ -45,7 +45,6 @@ impl Tokens {
             Token::IntegerConstant(_) => Mark::Literal(Literal::Integer),
             Token::FloatConstant(_) => Mark::Literal(Literal::Float),
             Token::StringConstant(_) => Mark::Literal(Literal::Text),
-            Token::Comment(_) => return,
             _ => Mark::Other,
         };
         self.0.push((at, mark));
