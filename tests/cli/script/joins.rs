@@ -17,6 +17,12 @@ fn a_missing_column_stops_the_row_before_its_mail() {
         r#"prompt.render("Dear {{ name }},", #{ name: input.first_name })"#,
         r#"prompt.render("Dear {{ name | title }},", #{ name: input.first_name })"#,
         r#"prompt.render("{{ names | join(' ') }}", #{ names: [input.first_name, input.name] })"#,
+        r#"prompt.render("{{ 'Dear ' ~ name }}", #{ name: input.first_name })"#,
+        r#"prompt.render("{% set line = 'Dear ' ~ to.name %}{{ line | upper }}", #{ to: #{ name: input.first_name } })"#,
+        r#"prompt.render("{{ 'Dear %s' | format(name) }}", #{ name: input.first_name })"#,
+        r#"prompt.render("{{ 'Dear {}'.format(name) }}", #{ name: input.first_name })"#,
+        r#"prompt.render("{{ ', '.join(names) }}", #{ names: [input.name, input.first_name] })"#,
+        r#"prompt.render("{{ all }}{% if name is none %}!{% endif %}{{ name | e }}", #{ name: input.first_name, all: [()] })"#,
         "parallel([1], |n| `Dear ${input.first_name},`)[0]",
         r#"llm.chat(#{ role: "user", content: input.first_name }).content"#,
     ] {
@@ -66,5 +72,26 @@ fn joins_that_are_meant_work() {
         [2 + " of " + 1.0, "0" + row.n, "" + 20 + 26, row.name + row.n, text, `${[1]}${row.note ?? ""}`,
             prompt.render("{{ a | default('none') }}{% if a %}{{ a }}{% endif %}{{ 'x' | indent(width=1, first=true) | upper }}", #{ a: () })]"#;
     let expected = ["2 of 1.0", "07", "2026", "Item 7", "7", "[1]", "none X"];
+    assert_eq!(value_of(script), json!(expected));
+}
+
+#[test]
+fn the_word_none_is_written_where_it_does_not_stand_for_nothing() {
+    let script = r#"[
+        "{{ 'Said: ' ~ said }}",
+        "{{ 'To ' ~ (name | default('None')) }}",
+        "{{ 'To ' ~ (name or 'None') }}",
+        "{{ 'None' if name is none else name }}",
+        "{% if name == none %}None{% else %}{{ name }}{% endif %}",
+        "None: {{ row }} {{ row | tojson }}",
+    ].map(|text| prompt.render(text, #{ name: (), said: "None", row: [()] }))"#;
+    let expected = [
+        "Said: None",
+        "To None",
+        "To None",
+        "None",
+        "None",
+        "None: [null] [null]",
+    ];
     assert_eq!(value_of(script), json!(expected));
 }

@@ -1,9 +1,11 @@
 //! All that knows Jinja.
 
+mod nothing;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use minijinja::value::{Rest, Serde, ValueKind};
+use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior};
 use serde_json::Value;
 use thread_local::ThreadLocal;
@@ -15,7 +17,6 @@ use crate::data::error::{Error, Kind, Location, Result, nearest};
 const EXTENSIONS: [&str; 4] = ["md", "txt", "j2", "jinja"];
 /// The file name of a template that is given as text.
 const INLINE: &str = "<template>";
-const NO_VALUE: &str = "no value";
 /// These take a few milliseconds.
 const FEW_STEPS: u64 = 50_000;
 
@@ -192,23 +193,7 @@ fn environment() -> Environment<'static> {
     environment.set_fuel(Some(limits::TEMPLATE_STEPS));
     environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     environment.set_formatter(write_value);
-    for name in ["default", "d"] {
-        environment.add_filter(name, default);
-    }
-    // These would write `()` as "None".
-    macro_rules! refuse_nothing {
-        ($($name:ident),+) => {$(
-            let filter = minijinja::Value::from_function(minijinja::filters::$name);
-            environment.add_filter(stringify!($name), move |state: &mut State, given: Rest<minijinja::value::ValueOrKwargs>| {
-                let given = given.into_values();
-                given.first().map_or(Ok(()), require_value)?;
-                filter.call(state, &given)
-            });
-        )+};
-    }
-    refuse_nothing!(
-        capitalize, indent, join, lower, replace, string, title, trim, upper
-    );
+    nothing::register(&mut environment);
     environment
 }
 
@@ -218,7 +203,7 @@ fn write_value(
     value: &minijinja::Value,
 ) -> Result<(), minijinja::Error> {
     match value.kind() {
-        ValueKind::None => require_value(value),
+        ValueKind::None => nothing::require_value(value),
         // A model should read JSON, and not Python's spelling of it.
         ValueKind::Bool | ValueKind::Seq | ValueKind::Map => {
             let json = serde_json::to_string(value).unwrap_or_else(|_| value.to_string());
@@ -228,28 +213,24 @@ fn write_value(
     }
 }
 
-/// Fails for `()`, and for a list that holds one.
-fn require_value(value: &minijinja::Value) -> Result<(), minijinja::Error> {
-    let holds_none = value.kind() == ValueKind::Seq && value.try_iter()?.any(|item| item.is_none());
-    match value.is_none() || holds_none {
-        true => Err(minijinja::Error::new(ErrorKind::InvalidOperation, NO_VALUE)),
-        false => Ok(()),
+fn render(template: &minijinja::Template, values: &Value) -> Result<String> {
+    let rendered = template.render(Serde(values));
+    let text = rendered.map_err(|error| explain(&error, values))?;
+    match nothing::joined_into(&text, template, values) {
+        Some(span) => {
+            let file = Some(span.name()).filter(|name| !name.ends_with(INLINE));
+            let file = file.unwrap_or("its text");
+            let place = format!("in line {} of {file}", span.line());
+            Err(would_write_nothing(&place))
+        }
+        None => Ok(text),
     }
 }
 
-/// Jinja's own gives the default only for a name that is not defined, and this one for `()` too.
-fn default(
-    state: &State,
-    value: minijinja::Value,
-    rest: Rest<minijinja::Value>,
-) -> Result<minijinja::Value, minijinja::Error> {
-    let value = Some(value).filter(|value| !value.is_none());
-    minijinja::filters::default(state, &value.unwrap_or_default(), rest)
-}
-
-fn render(template: &minijinja::Template, values: &Value) -> Result<String> {
-    let rendered = template.render(Serde(values));
-    rendered.map_err(|error| explain(&error, values))
+fn would_write_nothing(place: &str) -> Error {
+    let message = format!("the template would write `()` {place}");
+    Error::new(Kind::Template, message)
+        .with_hint("a field may be missing or misspelt; if it may be empty, add `| default(\"\")`")
 }
 
 fn join(name: &str, parent: &str) -> String {
@@ -298,11 +279,7 @@ fn explain(mut cause: &minijinja::Error, values: &Value) -> Error {
     let culprit = source.get(range.clone()).unwrap_or_default();
     let mut error = match (cause.kind(), cause.detail()) {
         (ErrorKind::UndefinedError, _) => undefined(culprit, values),
-        (_, Some(NO_VALUE)) => Error::new(
-            Kind::Template,
-            format!("the template would write `()` at `{culprit}`"),
-        )
-        .with_hint("a field may be missing or misspelt; if it may be empty, add `| default(\"\")`"),
+        (_, Some(nothing::NO_VALUE)) => would_write_nothing(&format!("at `{culprit}`")),
         (ErrorKind::OutOfFuel, _) => {
             let steps = limits::TEMPLATE_STEPS;
             let message = format!("the template takes more than {steps} steps");
