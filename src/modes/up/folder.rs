@@ -26,7 +26,7 @@ use crate::table::read::file_row;
 
 /// A file has stopped growing once it has stayed the same for this long.
 const QUIET: Duration = Duration::from_secs(2);
-/// The same, while the program that wrote to it still has it open.
+/// The same, while a program has it open for writing.
 const QUIET_WHILE_OPEN: Duration = Duration::from_secs(600);
 const BETWEEN_SCANS: Duration = Duration::from_millis(250);
 /// What browsers and other programs call a file that they will rename when it is whole.
@@ -121,6 +121,7 @@ impl Folder {
     pub async fn take_all(mut self) -> Result<()> {
         if self.scan().await? {
             tokio::time::sleep(QUIET).await;
+            self.note_open_files().await;
             self.scan().await?;
         }
         Ok(())
@@ -128,7 +129,8 @@ impl Folder {
 
     pub async fn follow(mut self) {
         let touched = Arc::new(Notify::new());
-        let mut watcher = None;
+        let mut watcher = self.watch(&touched);
+        self.note_open_files().await;
         loop {
             watcher = watcher.or_else(|| self.watch(&touched));
             let is_unsettled = self.scan().await.unwrap_or_else(|error| {
@@ -146,6 +148,18 @@ impl Folder {
                 watcher = watcher.filter(|_| !self.open.lock().is_empty());
             }
         }
+    }
+
+    /// Finds the writers that began before any watch did.
+    async fn note_open_files(&self) {
+        let (open, folder) = (
+            Arc::clone(&self.open),
+            Glob::new(&self.pattern, "**").folder,
+        );
+        let folder = paths::real(&Path::new(".").join(&folder)).unwrap_or(folder);
+        // The lock is held throughout, so a file that is closed meanwhile is removed afterwards.
+        apart(move || (open.lock()).extend(open_for_writing().filter(|it| it.starts_with(&folder))))
+            .await
     }
 
     fn watch(&self, touched: &Arc<Notify>) -> Option<impl Watcher + use<>> {
@@ -194,7 +208,10 @@ impl Folder {
             });
             if !sighting.is_handled {
                 let is_open = paths::real(&path).is_ok_and(|real| self.open.lock().contains(&real));
-                match sighting.since.elapsed() >= if is_open { QUIET_WHILE_OPEN } else { QUIET } {
+                let age = sighting.stamp.modified.and_then(|time| time.elapsed().ok());
+                let may_go_on =
+                    is_open && age.unwrap_or(sighting.since.elapsed()) < QUIET_WHILE_OPEN;
+                match sighting.since.elapsed() >= QUIET && !may_go_on {
                     true => ready.push((path.clone(), sighting.stamp.clone())),
                     false => is_unsettled = true,
                 }
@@ -263,6 +280,15 @@ fn may_read(path: &Path, readable: &Readable) -> bool {
         (readable.folders.iter()).any(|folder| paths::covers(folder, &real, &readable.private))
     };
     paths::real(path).is_ok_and(is_covered)
+}
+
+/// The files that programs have open for writing, as far as Linux shows them to this user.
+fn open_for_writing() -> impl Iterator<Item = PathBuf> {
+    let entries = |folder: PathBuf| std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let links = entries("/proc".into()).flat_map(move |process| entries(process.path().join("fd")));
+    // The permissions of such a link are those that its file was opened with.
+    let links = links.filter(|link| link.metadata().is_ok_and(|it| !it.permissions().readonly()));
+    links.filter_map(|link| link.path().read_link().ok())
 }
 
 fn list(pattern: &str) -> Result<Vec<(PathBuf, Stamp)>> {

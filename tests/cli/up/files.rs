@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
@@ -77,4 +78,31 @@ fn a_file_that_no_grant_covers_fails_unread_and_runs_once_it_is_granted() {
     let grant = format!("read={}", elsewhere.path().display());
     let ran = project.run(&["up", "main.rhai", "--once", "--allow", &grant]);
     ran.stdout_has("FROM AFAR");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_file_whose_writer_began_before_up_waits_until_it_is_closed() {
+    let project = Project::script(r#"const TRIGGER = #{ files: "inbox" }; input.text"#)
+        .file("inbox/read.txt", "only read");
+    let _reader = File::open(project.path("inbox/read.txt")).unwrap();
+    let open = |name: &str, text: &str| {
+        let mut file = File::create(project.path(&format!("inbox/{name}"))).unwrap();
+        file.write_all(text.as_bytes()).unwrap();
+        file
+    };
+    let mut slow = open("slow.txt", "one half");
+    let forgotten = open("forgotten.txt", "left open");
+    let an_hour_ago = SystemTime::now() - Duration::from_secs(3600);
+    forgotten.set_modified(an_hour_ago).unwrap();
+    let ran = project.run(&["up", "main.rhai", "--once"]).exits(0);
+    ran.stdout_has("only read").stdout_has("left open");
+    assert_eq!(counts(&project, "main"), json!({ "done": 2 }));
+
+    project.write("inbox/whole.txt", "whole");
+    let mut up = project.spawn(&["up", "main.rhai"]);
+    assert_eq!(values(&mut up, 1), ["whole"]);
+    slow.write_all(b" and the other").unwrap();
+    drop(slow);
+    assert_eq!(values(&mut up, 2), ["whole", "one half and the other"]);
 }
