@@ -23,18 +23,9 @@ const LOG_WORTH_A_CHECKPOINT: u64 = 512 << 10;
 ///
 /// No other thread may be using SQLite. Once SQLite has been used, this does nothing.
 pub unsafe fn configure_sqlite() {
-    let options: [(_, std::ffi::c_int); _] = [
-        // Each task of a commit keeps the pages that it changes, so that it can be undone alone. By default
-        // SQLite moves those to a temporary file at 64 KiB, which doubles what a busy journal writes.
-        // It moves them in one write, and takes one of 128 KiB or more for a full disk.
-        (ffi::SQLITE_CONFIG_STMTJRNL_SPILL, 124 << 10),
-        // Counting its memory takes a lock for each allocation.
-        (ffi::SQLITE_CONFIG_MEMSTATUS, 0),
-    ];
-    for (option, value) in options {
-        // SAFETY: each of these options takes one `int`, and the caller vouches for the threads.
-        unsafe { ffi::sqlite3_config(option, value) };
-    }
+    // Counting its memory takes a lock for each allocation.
+    // SAFETY: this option takes one `int`, and the caller vouches for the threads.
+    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
 }
 
 pub fn connect(folder: Option<&Path>) -> Result<Connection> {
