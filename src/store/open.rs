@@ -1,7 +1,9 @@
 //! Opening, migrating and closing the file.
 
+use std::ffi::c_void;
 use std::fs::OpenOptions;
 use std::path::Path;
+use std::ptr::null_mut;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -23,9 +25,14 @@ const LOG_WORTH_A_CHECKPOINT: u64 = 512 << 10;
 ///
 /// No other thread may be using SQLite. Once SQLite has been used, this does nothing.
 pub unsafe fn configure_sqlite() {
-    // Counting its memory takes a lock for each allocation.
-    // SAFETY: this option takes one `int`, and the caller vouches for the threads.
-    unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
+    // SAFETY: these are the arguments that each option takes, and the caller vouches for the threads.
+    unsafe {
+        // Counting its memory takes a lock for each allocation.
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0);
+        // Storing an effect makes a temporary table, for the `IN` of an index's condition. By default each
+        // such table starts with 20 pages, which the C library keeps taking from the system and giving back.
+        ffi::sqlite3_config(ffi::SQLITE_CONFIG_PAGECACHE, null_mut::<c_void>(), 0, 0);
+    }
 }
 
 pub fn connect(folder: Option<&Path>) -> Result<Connection> {
