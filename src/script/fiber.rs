@@ -19,6 +19,8 @@ use crate::data::error::{Context as _, Error, Kind, Result};
 
 /// A stack that was used beyond this is given back to the system, with the pages it touched.
 const REUSABLE_DEPTH: usize = 512 * 1024;
+/// A thread keeps no more, so that a burst of runs does not hold its memory for good.
+const MOST_SPARE_STACKS: usize = 1000;
 #[cfg(target_os = "linux")]
 const MANY_FIBERS: usize = 1000;
 
@@ -202,7 +204,9 @@ impl<T> Fiber<T> {
                 None
             }
             CoroutineResult::Return((value, deepest)) => {
-                if let Some(done) = self.coroutine.take().filter(|_| deepest < REUSABLE_DEPTH) {
+                let is_kept = deepest < REUSABLE_DEPTH
+                    && SPARE_STACKS.with_borrow(Vec::len) < MOST_SPARE_STACKS;
+                if let Some(done) = self.coroutine.take().filter(|_| is_kept) {
                     SPARE_STACKS.with_borrow_mut(|spare| spare.push(done.into_stack()));
                 }
                 Some(value)
