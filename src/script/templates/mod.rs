@@ -204,6 +204,8 @@ fn write_value(
 ) -> Result<(), minijinja::Error> {
     match value.kind() {
         ValueKind::None => nothing::require_value(value),
+        // A stand-in for `()` gets here only by a branch that `()` did not take, as after `name != none`.
+        ValueKind::Plain if nothing::is_nothing(value) => Ok(()),
         // A model should read JSON, and not Python's spelling of it.
         ValueKind::Bool | ValueKind::Seq | ValueKind::Map => {
             let json = serde_json::to_string(value).unwrap_or_else(|_| value.to_string());

@@ -49,7 +49,7 @@ fn default(state: &State, value: Value, rest: Rest<Value>) -> Result<Value, Erro
     minijinja::filters::default(state, &value.unwrap_or_default(), rest)
 }
 
-fn is_nothing(value: &Value) -> bool {
+pub fn is_nothing(value: &Value) -> bool {
     value.is_none() || value.downcast_object_ref::<StandIn>().is_some()
 }
 

@@ -83,12 +83,16 @@ fn the_word_none_is_written_where_it_does_not_stand_for_nothing() {
         "{{ 'To ' ~ (name or 'None') }}",
         "{{ 'None' if name is none else name }}",
         "{% if name == none %}None{% else %}{{ name }}{% endif %}",
+        "{{ 'None' if name == none else name }}",
+        "{% set shown = name if name != none else 'None' %}{{ shown }}",
         "None: {{ row }} {{ row | tojson }}",
     ].map(|text| prompt.render(text, #{ name: (), said: "None", row: [()] }))"#;
     let expected = [
         "Said: None",
         "To None",
         "To None",
+        "None",
+        "None",
         "None",
         "None",
         "None: [null] [null]",
