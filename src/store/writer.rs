@@ -31,6 +31,14 @@ pub enum Durability {
     PowerLoss,
 }
 
+/// Where a task goes among those that are queued.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turn {
+    /// For one that changes many pages and depends on no other. A commit's first task costs the least.
+    First,
+    Last,
+}
+
 trait Task: Send {
     /// Whether it succeeded.
     fn run(&mut self, connection: &Connection) -> bool;
@@ -190,6 +198,19 @@ impl Writer {
         T: Send + 'static,
         F: FnOnce(&Connection) -> Result<T> + Send + 'static,
     {
+        self.submit_in(Turn::Last, durability, work)
+    }
+
+    pub fn submit_in<T, F>(
+        &self,
+        turn: Turn,
+        durability: Durability,
+        work: F,
+    ) -> impl Future<Output = Result<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Connection) -> Result<T> + Send + 'static,
+    {
         let (reply, answer) = oneshot::channel();
         let mut queue = self.shared.queue.lock();
         if !queue.closing {
@@ -200,6 +221,9 @@ impl Writer {
                 output: None,
                 reply,
             }));
+            if turn == Turn::First {
+                queue.tasks.rotate_right(1);
+            }
         }
         let (shared, round) = (Arc::clone(&self.shared), queue.round);
         let is_dormant = queue.is_dormant;
@@ -284,7 +308,7 @@ fn commit(
         connection.pragma_update(None, "synchronous", "FULL")?;
     }
     let committed = begin(connection, shared)
-        .and_then(|()| run_all(connection, tasks))
+        .and_then(|()| run_all(connection, tasks, shared))
         .and_then(|()| Ok(execute(connection, "COMMIT")?));
     if committed.is_err() {
         pieces::forget_shared();
@@ -319,16 +343,30 @@ fn begin(connection: &Connection, shared: &Shared) -> Result<()> {
     }
 }
 
-/// Undoes a task that fails, and no other.
-fn run_all(connection: &Connection, tasks: &mut [Box<dyn Task>]) -> Result<()> {
+/// Undoes a task that fails, and no other. A savepoint copies each page that its task changes, past
+/// 64 KiB to a temporary file. The first task needs none, as the transaction holds nothing else yet.
+fn run_all(connection: &Connection, tasks: &mut [Box<dyn Task>], shared: &Shared) -> Result<()> {
+    let succeeds = |task: &mut Box<dyn Task>| {
+        if task.run(connection) {
+            return Ok(true);
+        }
+        pieces::forget_shared();
+        // On a full disk or an I/O error, SQLite undoes the whole transaction.
+        match connection.is_autocommit() {
+            true => Err(Error::new(Kind::Store, "the disk did not take a write")),
+            false => Ok(false),
+        }
+    };
+    let mut tasks = tasks.iter_mut();
+    if let Some(first) = tasks.next()
+        && !succeeds(first)?
+    {
+        execute(connection, "ROLLBACK")?;
+        begin(connection, shared)?;
+    }
     for task in tasks {
         execute(connection, "SAVEPOINT task")?;
-        if !task.run(connection) {
-            pieces::forget_shared();
-            // On a full disk or an I/O error, SQLite undoes the whole transaction.
-            if connection.is_autocommit() {
-                return Err(Error::new(Kind::Store, "the disk did not take a write"));
-            }
+        if !succeeds(task)? {
             execute(connection, "ROLLBACK TO task")?;
         }
         execute(connection, "RELEASE task")?;
@@ -346,5 +384,35 @@ fn explain(error: Error, folder: Option<&Path>) -> Error {
             )
         }
         _ => error,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_task_that_fails_after_a_change_is_undone_alone() {
+        for failing in 0..3 {
+            let writer = Writer::new(None);
+            let create = |it: &Connection| Ok(it.execute_batch("CREATE TABLE kept (number)")?);
+            writer.submit(Durability::Process, create).await.unwrap();
+            let tasks = [0, 1, 2].map(|number| {
+                writer.submit(Durability::Process, move |connection| {
+                    connection.execute("INSERT INTO kept VALUES (?)", [number])?;
+                    match number == failing {
+                        true => Err(Error::new(Kind::Store, "refused")),
+                        false => Ok(()),
+                    }
+                })
+            });
+            for (number, result) in (0..).zip(futures::future::join_all(tasks).await) {
+                assert_eq!(result.is_err(), number == failing);
+            }
+            let sql = "SELECT group_concat(number, '') FROM kept";
+            let read = |it: &Connection| Ok(it.query_row(sql, [], |row| row.get(0))?);
+            let kept: String = writer.submit(Durability::Process, read).await.unwrap();
+            assert_eq!(kept, ["12", "02", "01"][failing as usize]);
+        }
     }
 }
