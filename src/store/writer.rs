@@ -31,14 +31,6 @@ pub enum Durability {
     PowerLoss,
 }
 
-/// Where a task goes among those that are queued.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Turn {
-    /// For one that changes many pages and depends on no other. A commit's first task costs the least.
-    First,
-    Last,
-}
-
 trait Task: Send {
     /// Whether it succeeded.
     fn run(&mut self, connection: &Connection) -> bool;
@@ -198,14 +190,24 @@ impl Writer {
         T: Send + 'static,
         F: FnOnce(&Connection) -> Result<T> + Send + 'static,
     {
-        self.submit_in(Turn::Last, durability, work)
+        self.enqueue(durability, work, false)
     }
 
-    pub fn submit_in<T, F>(
+    /// Commits `work` without waiting for the records of open runs. It goes before the queued tasks, so
+    /// it must depend on none of them: a commit's first task needs no savepoint, and costs the least.
+    pub async fn submit_urgent<T, F>(&self, durability: Durability, work: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Connection) -> Result<T> + Send + 'static,
+    {
+        self.enqueue(durability, work, true).await
+    }
+
+    fn enqueue<T, F>(
         &self,
-        turn: Turn,
         durability: Durability,
         work: F,
+        is_urgent: bool,
     ) -> impl Future<Output = Result<T>> + use<T, F>
     where
         T: Send + 'static,
@@ -221,28 +223,21 @@ impl Writer {
                 output: None,
                 reply,
             }));
-            if turn == Turn::First {
+            if is_urgent {
                 queue.tasks.rotate_right(1);
+                queue.commit_is_due = true;
             }
         }
         let (shared, round) = (Arc::clone(&self.shared), queue.round);
         let is_dormant = queue.is_dormant;
         drop(queue);
-        if is_dormant {
+        if is_dormant || is_urgent {
             shared.ready.notify_one();
         }
         async move {
             shared.note_waiting(round);
             answer.await.map_err(|_| closed())?
         }
-    }
-
-    /// Has what is queued committed without waiting for the records of open runs.
-    pub fn hurry(&self) {
-        let mut queue = self.shared.queue.lock();
-        queue.commit_is_due |= !queue.tasks.is_empty();
-        drop(queue);
-        self.shared.ready.notify_one();
     }
 
     pub fn close(&self) {

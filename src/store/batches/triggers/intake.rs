@@ -6,7 +6,7 @@ use crate::data::digest::Digest;
 use crate::data::effect::{Json, json_of, timestamp};
 use crate::data::error::Result;
 use crate::data::secret;
-use crate::store::writer::{Durability, Turn};
+use crate::store::writer::Durability;
 use crate::store::{JobId, RunId, RunInputs, Status, Store};
 
 pub struct NewEvent {
@@ -115,11 +115,7 @@ impl Store {
             }
             Ok(intakes)
         };
-        let added = self
-            .writer
-            .submit_in(Turn::First, Durability::PowerLoss, add);
-        self.writer.hurry();
-        added.await
+        self.writer.submit_urgent(Durability::PowerLoss, add).await
     }
 
     pub async fn has_event(&self, job: JobId, key: Digest) -> Result<bool> {
