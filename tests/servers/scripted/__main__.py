@@ -33,7 +33,7 @@ def serve_stdio(server: Server) -> None:
         message = json.loads(line)
         steps = server.receive(message, {})
         # Only what waits gets a thread, so that the rest is answered in order.
-        if any(step.keys() & {"sleep", "ask", "times"} for step in steps):
+        if any(step.keys() & {"sleep", "until", "ask", "times"} for step in steps):
             work = (steps, message, Stdout())
             threading.Thread(target=server.follow, args=work, daemon=True).start()
         else:
