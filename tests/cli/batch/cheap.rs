@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::{batch, numbered_lines, question, records, values};
 use crate::models::decide::{completion, document};
-use crate::support::Project;
 use crate::support::docs::blocks;
 use crate::support::model::{Answer, MockModel, http_error};
+use crate::support::{Project, wait_for_minutes};
 
 const ROWS: usize = 200;
 const DECIDES: &str = r#"llm.decide(input, ["early", "late"]).choice"#;
@@ -163,6 +163,7 @@ fn a_classifier_learns_what_can_be_learned_and_saves_nothing_on_a_coin() {
 
 #[test]
 fn every_decision_of_a_row_is_counted_whatever_it_asks() {
+    wait_for_minutes();
     let script = r#"let both = parallel(["a", "b"], |it| llm.decide(`${input} ${it}`, ["early", "late"]).choice);
         llm.decide(`${input} after ${both}`, ["late", "early"], #{ question: "And now?" }).choice"#;
     let model = honest();

@@ -8,9 +8,9 @@ use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use super::{ASKS_MODEL, batch, numbered_lines, question, questions, records, shout, values};
-use crate::support::Project;
 use crate::support::model::{Gate, MockModel, http_error};
 use crate::support::pty::Pty;
+use crate::support::{Project, wait_for_minutes};
 
 /// A model that holds back its answers to the questions that `is_slow` picks.
 fn slow_model(is_slow: fn(&str) -> bool) -> (MockModel, Gate) {
@@ -60,6 +60,7 @@ parallel(prices[0..2], |price| shop::label(price)).join(" ")"#;
 
 #[test]
 fn rows_go_on_far_past_a_slow_one() {
+    wait_for_minutes();
     let (model, gate) = slow_model(|_| true);
     let script = r#"let n = parse_int(input.split(" ")[0]); if n == 1 { llm.chat("a"); } if n == 3000 { print("at the end"); } n"#;
     // More than waits in memory.

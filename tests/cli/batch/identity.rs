@@ -7,7 +7,7 @@ use serde_json::json;
 use super::{SENDS, assert_no_warning, batch, sender, sent, values, with_ledger};
 use crate::support::pty::Pty;
 use crate::support::servers::{ledger, logged};
-use crate::support::{Project, wait_until};
+use crate::support::{Project, wait_for_minutes, wait_until};
 
 #[test]
 fn another_output_gets_the_same_results() {
@@ -315,6 +315,7 @@ fn a_moved_project_goes_on_and_a_copy_stops() {
 
 #[test]
 fn an_input_that_is_saved_in_place_changes_nothing_in_this_attempt() {
+    wait_for_minutes();
     // More rows than are read ahead.
     let row = |id: usize| format!("{id:04},{}\n", "x".repeat(200));
     let script = r#"if input.id == "0000" { mcp.call("send", #{}); } input.id"#;

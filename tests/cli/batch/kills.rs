@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{batch, numbered_lines, records, with_ledger};
 use crate::support::servers::logged;
-use crate::support::{Project, wait_until};
+use crate::support::{Project, wait_for_minutes, wait_until};
 
 const ROWS: usize = 1000;
 const KILLS: usize = 20;
@@ -23,6 +23,7 @@ fn writes(project: &Project) -> Vec<usize> {
 
 #[test]
 fn a_thousand_rows_killed_twenty_times_send_no_write_twice() {
+    wait_for_minutes();
     let script = r#"
         let row = parse_int(input);
         mcp.call("read", #{ row: row });

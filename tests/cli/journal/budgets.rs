@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::{asked, parrot, project, received};
 use crate::batch::{batch, numbered_lines};
-use crate::support::Project;
 use crate::support::model::{Gate, MockModel, text};
 use crate::support::pty::Pty;
+use crate::support::{Project, wait_for_minutes};
 
 const FOUR_CALLS: &str = r#"for n in 0..4 { try { llm.chat(`${n}`) } catch {} } "all""#;
 
@@ -124,6 +124,7 @@ fn a_terminal_is_told_what_the_run_cost() {
 
 #[test]
 fn calls_in_flight_do_not_pass_a_budget() {
+    wait_for_minutes();
     let price = json!({ "llm": { "price": { "input": 1, "output": 1 } } });
     let rows = "llm.chat(input).content";
     let bounded = "llm.chat(input, #{ max_tokens: 5 }).content";

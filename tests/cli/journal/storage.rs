@@ -6,8 +6,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use serde_json::{Value, json};
 
 use super::{project, received, with_ledger};
-use crate::support::Project;
 use crate::support::model::{MockModel, call, text};
+use crate::support::{Project, wait_for_minutes};
 
 #[test]
 fn a_full_disk_stops_the_run_before_its_write() {
@@ -90,6 +90,7 @@ fn processes_share_a_new_store_which_is_private() {
 
 #[test]
 fn two_hundred_steps_take_about_three_times_what_was_said() {
+    wait_for_minutes();
     let script = r#"
         let tools = mcp.list_tools();
         let messages = [#{ role: "user", content: "go" }];
@@ -176,6 +177,7 @@ fn any_value_comes_back_as_it_was_stored() {
 
 #[test]
 fn a_result_of_megabytes_is_replayed_whole_and_its_secret_is_not_stored() {
+    wait_for_minutes();
     let key = "sk-0123456789";
     let said = "天\"a\\".repeat(250_000) + key + &"😀".repeat(150_000);
     let model = MockModel::replies([text(&said)]);

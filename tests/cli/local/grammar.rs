@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::tiny;
+use crate::support::wait_for_minutes;
 
 /// Asks once for each seed, with the options in the input.
 const SAMPLE: &str = r#"
@@ -93,6 +94,7 @@ fn a_call_names_a_tool_and_fits_its_schema() {
 
 #[test]
 fn a_call_in_the_middle_of_text_fits_too() {
+    wait_for_minutes();
     let replies = sample(json!({ "tools": tools() }));
     assert!(!calls(&replies).is_empty());
     assert_fit(&calls(&replies));

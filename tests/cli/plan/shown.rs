@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{edit, lines, planned};
 use crate::batch::{batch, sent, with_ledger};
-use crate::support::Project;
 use crate::support::servers::logged;
+use crate::support::{Project, wait_for_minutes};
 
 const FORMATS: [&str; 5] = [
     "plan.csv",
@@ -133,6 +133,7 @@ fn a_deeply_nested_argument_does_not_sink_the_plan() {
 
 #[test]
 fn a_write_larger_than_a_batchs_row_does_not_sink_the_plan() {
+    wait_for_minutes();
     let script =
         r#"parallel(["large", "small"], |name| fs.write(`out/${name}`, fs.read(name))); 1"#;
     let large = "sixteen letters.".repeat(17 << 16);

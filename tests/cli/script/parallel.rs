@@ -5,9 +5,9 @@ use std::sync::Barrier;
 use serde_json::json;
 
 use super::{value_in, value_of, with_ledger};
-use crate::support::Project;
 use crate::support::model::{MockModel, text};
 use crate::support::servers::logged;
+use crate::support::{Project, wait_for_minutes};
 
 #[test]
 fn results_are_in_the_items_order() {
@@ -78,6 +78,7 @@ fn a_failure_lets_running_branches_finish_and_starts_no_more() {
 
 #[test]
 fn ten_thousand_branches_wait_at_once() {
+    wait_for_minutes();
     let script =
         "parallel(0..10000, |n| { sleep(0.2); n }, #{ limit: 10000 }).reduce(|a, n| a + n, 0)";
     assert_eq!(value_of(script), json!(49_995_000));

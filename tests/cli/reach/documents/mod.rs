@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::run;
 use crate::batch::{batch, records, values};
-use crate::support::Project;
+use crate::support::{Project, wait_for_minutes};
 use crate::terminal::PNG;
 use files::{SCAN, docx, mail, odt, page, paragraph, pdf, zip};
 
@@ -238,6 +238,7 @@ fn a_number_that_looks_like_a_pages_own_is_kept() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_converter_that_runs_out_of_memory_fails_only_its_row() {
+    wait_for_minutes();
     let cells = "<td colspan=1000 rowspan=1000>a".repeat(200);
     let project = Project::script("input.text")
         .file(

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use super::serve_http;
 use crate::support::servers::installed;
-use crate::support::{Project, Running, repository};
+use crate::support::{Project, Running, repository, wait_for_minutes};
 
 /// `tests/conformance/README.md` says what the rest are for.
 const SCENARIOS: &[&str] = &[
@@ -39,6 +39,7 @@ const SCENARIOS: &[&str] = &[
 
 #[test]
 fn the_scenarios_that_apply_to_tools_pass() {
+    wait_for_minutes();
     let suite = installed("node_modules/@modelcontextprotocol/conformance/dist/index.js");
     let setup = Command::new(repository("tests/setup"))
         .arg("node22")
