@@ -15,7 +15,7 @@ use serde_json::Value;
 use tempfile::{NamedTempFile, TempDir};
 
 thread_local! {
-    /// Only a hung test waits this long. On busy cores, the longest wait of a sound one is 12 s.
+    /// Only a hung test waits this long. One that needs over 10 s on busy cores calls [`wait_for_minutes`].
     static PATIENCE: Cell<Duration> = const { Cell::new(Duration::from_secs(30)) };
 }
 
