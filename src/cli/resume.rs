@@ -406,7 +406,10 @@ fn restore_secrets(flags: &mut Flags) -> Result<()> {
         ("--server", &flags.servers[..]),
         ("--base-url", flags.base_url.as_slice()),
     ] {
-        if values.iter().any(|value| secret::has_placeholder(value)) {
+        if values
+            .iter()
+            .any(|value| secret::missing_in(value).is_some())
+        {
             let message = format!("the run's {flag} held a secret, which was not stored");
             return Err(Error::new(Kind::Usage, message).with_hint(format!("give {flag} again")));
         }
@@ -414,11 +417,11 @@ fn restore_secrets(flags: &mut Flags) -> Result<()> {
     if flags
         .set
         .iter()
-        .any(|(_, value)| secret::has_placeholder(value))
+        .any(|(_, value)| secret::missing_in(value).is_some())
     {
         Config::load(&flags.options())?;
         for (_, value) in &mut flags.set {
-            *value = secret::restore(value).into_owned();
+            *value = secret::fill_in(value).into_owned();
         }
     }
     Ok(())

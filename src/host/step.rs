@@ -57,7 +57,7 @@ impl<'a> Step<'a> {
         };
         // The script may have read a variable since the record was loaded.
         if let Some(record) = (record.as_mut()).filter(|it| secret::missing(&it.result).is_some()) {
-            secret::rewrite(&mut record.result, secret::restore);
+            secret::rewrite(&mut record.result, secret::fill_in);
         }
         let (position, is_listed, is_clicked) = {
             let mut progress = attempt.progress.lock();

@@ -256,7 +256,7 @@ pub fn unpack(connection: &Connection, packed: &str) -> Result<Value> {
 }
 
 /// Its JSON text, with the secrets still hidden.
-pub fn expand(connection: &Connection, packed: &str) -> Result<String> {
+fn expand(connection: &Connection, packed: &str) -> Result<String> {
     let mut json = String::with_capacity(packed.len());
     // A long history is a long chain of pieces, so this does not recurse.
     let mut unread = vec![(packed.to_owned(), 0)];

@@ -1,18 +1,20 @@
 //! Configured secrets, and their placeholders in anything that is shown or stored.
 
 mod encodings;
+mod stored;
 
 use std::borrow::Cow;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use parking_lot::RwLock;
 
+pub use stored::{fill_in, forget_missing, hide, missing, missing_in, needs_hiding, restore};
+
 /// Shorter values would match ordinary text.
 const MIN_LENGTH: usize = 6;
 /// As it is, and as JSON text escapes it, which may itself be put into JSON again and again.
 const FORMS: usize = 6;
 const PLACEHOLDER_START: &str = "[secret:";
-const ESCAPED_START: &str = "[secret:]";
 const FINGERPRINT_START: char = '#';
 const FINGERPRINT_DIGITS: usize = 8;
 const MIN_LINE_LENGTH: usize = 8;
@@ -262,7 +264,7 @@ fn text_fits(recorded: &str, now: &str) -> bool {
     if recorded == now || !has_placeholder(recorded) {
         return recorded == now;
     }
-    let pattern = replace_placeholders(recorded, |_, _| GAP.to_string());
+    let pattern = replace_placeholders(recorded, |_| Some(GAP.to_string()));
     let mut parts = pattern.split(GAP);
     let (start, end) = (parts.next().unwrap_or_default(), parts.next_back());
     let middle = now
@@ -274,82 +276,41 @@ fn text_fits(recorded: &str, now: &str) -> bool {
         .is_some()
 }
 
-/// [`redact`], for text that [`restore`] will read. A placeholder that was in the text already is
-/// escaped, or a server could have a secret put into its result by naming it.
-pub fn hide(text: &str) -> Cow<'_, str> {
-    let registry = REGISTRY.read();
-    let label = |secret: &Secret| {
-        Some(format!(
-            "{}{FINGERPRINT_START}{}",
-            secret.name, secret.fingerprint
-        ))
-    };
-    if !has_placeholder(text) {
-        return registry.replace(&registry.hidden, text, label);
-    }
-    let escaped = text.replace(PLACEHOLDER_START, ESCAPED_START);
-    Cow::Owned(
-        registry
-            .replace(&registry.hidden, &escaped, label)
-            .into_owned(),
-    )
+/// What a placeholder says of its secret.
+#[derive(Clone, Copy)]
+struct Label<'a> {
+    name: &'a str,
+    fingerprint: Option<&'a str>,
 }
 
-/// Undoes [`hide`], for each value that is still configured, under any name. The placeholder of one
-/// that is not stays, for [`missing`] to find. Stores of formats 1 and 2 have no fingerprints, so
-/// their placeholders get the latest value of that name.
-pub fn restore(text: &str) -> Cow<'_, str> {
-    if !has_placeholder(text) {
-        return Cow::Borrowed(text);
-    }
-    let registry = REGISTRY.read();
-    let restored = replace_placeholders(text, |name, fingerprint| {
-        let is_it = |secret: &&Secret| match fingerprint {
-            Some("") | None => secret.exact_name == name,
-            Some(fingerprint) => secret.fingerprint == fingerprint,
-        };
-        match registry.secrets.iter().rfind(is_it) {
-            Some(secret) => secret.value.clone(),
-            None => format!(
-                "{PLACEHOLDER_START}{name}{FINGERPRINT_START}{}]",
-                fingerprint.unwrap_or("")
-            ),
-        }
-    });
-    Cow::Owned(restored.replace(ESCAPED_START, PLACEHOLDER_START))
-}
-
-/// Gives up on the secrets that [`restore`] could not put back, and leaves plain placeholders.
-pub fn forget_missing(text: &str) -> Cow<'_, str> {
-    match has_placeholder(text) {
-        true => replace_placeholders(text, |name, _| format!("{PLACEHOLDER_START}{name}]")).into(),
-        false => text.into(),
-    }
-}
-
-/// The name and fingerprint of the placeholder that `rest` is the rest of, and the text after it.
-fn parse_placeholder(rest: &str) -> Option<(&str, Option<&str>, &str)> {
+/// The label of the placeholder that `rest` is the rest of, and the text after it.
+fn parse_placeholder(rest: &str) -> Option<(Label<'_>, &str)> {
     let (inside, after) = rest.split_once(']')?;
     let is_label = |c: char| c.is_alphanumeric() || "_-.:#".contains(c);
     if inside.is_empty() || !inside.chars().all(is_label) {
         return None;
     }
-    Some(match inside.split_once(FINGERPRINT_START) {
-        Some((name, fingerprint)) => (name, Some(fingerprint), after),
-        None => (inside, None, after),
-    })
+    let (name, fingerprint) = match inside.split_once(FINGERPRINT_START) {
+        Some((name, fingerprint)) => (name, Some(fingerprint)),
+        None => (inside, None),
+    };
+    Some((Label { name, fingerprint }, after))
 }
 
-fn replace_placeholders(text: &str, with: impl Fn(&str, Option<&str>) -> String) -> String {
+/// A placeholder for which `with` gives nothing stays.
+fn replace_placeholders(text: &str, with: impl Fn(Label) -> Option<String>) -> Cow<'_, str> {
+    if !has_placeholder(text) {
+        return Cow::Borrowed(text);
+    }
     let mut parts = text.split(PLACEHOLDER_START);
     let mut replaced = parts.next().unwrap_or_default().to_owned();
     for rest in parts {
-        match parse_placeholder(rest) {
-            Some((name, fingerprint, after)) => replaced.extend([&with(name, fingerprint), after]),
+        match parse_placeholder(rest).and_then(|(label, after)| Some((with(label)?, after))) {
+            Some((new, after)) => replaced.extend([&new, after]),
             None => replaced.extend([PLACEHOLDER_START, rest]),
         }
     }
-    replaced
+    Cow::Owned(replaced)
 }
 
 /// Whether the rest of a secret may follow `text`, which a stream must then hold back.
@@ -365,43 +326,8 @@ pub fn ends_midway(text: &str) -> bool {
         })
 }
 
-/// Whether [`hide`] would change `text`, or any string in it if it is JSON.
-pub fn needs_hiding(text: &str) -> bool {
-    has_placeholder(text)
-        || REGISTRY
-            .read()
-            .hidden
-            .as_ref()
-            .is_some_and(|finder| finder.automaton.is_match(text))
-}
-
 pub fn has_placeholder(text: &str) -> bool {
     text.contains(PLACEHOLDER_START)
-}
-
-/// The name of a secret that [`restore`] could not put back into `value`.
-pub fn missing(value: &serde_json::Value) -> Option<&str> {
-    use serde_json::Value;
-    fn in_text(text: &str) -> Option<&str> {
-        text.split(PLACEHOLDER_START).skip(1).find_map(|rest| {
-            let (name, fingerprint, _) = parse_placeholder(rest)?;
-            fingerprint.and(name.split(':').next())
-        })
-    }
-    match value {
-        Value::String(text) => in_text(text),
-        Value::Array(items) => items.iter().find_map(missing),
-        Value::Object(fields) => fields
-            .iter()
-            .find_map(|(key, field)| in_text(key).or_else(|| missing(field))),
-        _ => None,
-    }
-}
-
-/// As [`missing`], for a text that [`hide`] gave. What only looked like a placeholder does not count.
-pub fn missing_from_hidden(text: &str) -> Option<String> {
-    let restored = restore(&text.replace(ESCAPED_START, " ")).into_owned();
-    missing(&restored.into()).map(str::to_owned)
 }
 
 /// Applies [`redact`] or [`restore`] to every string and key in `value`.

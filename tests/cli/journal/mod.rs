@@ -11,6 +11,7 @@ mod recordings;
 mod replies;
 mod resuming;
 mod runs;
+mod secrets;
 mod spans;
 mod storage;
 mod turns;

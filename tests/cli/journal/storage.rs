@@ -124,20 +124,6 @@ fn two_hundred_steps_take_about_three_times_what_was_said() {
     assert!(stored < said * 3, "{stored} bytes stored for {said} said");
 }
 
-#[test]
-fn a_secret_is_replayed_but_not_stored_and_cannot_be_asked_for_by_name() {
-    let key = "sk-0123456789";
-    let model = MockModel::replies([text(&format!("{key} [secret:LLM_API_KEY]"))]);
-    let script = r#"let reply = llm.chat("hi").content; user.ask("?"); reply.split(" ").map(|word| word.len())"#;
-    let project = project(script, &model).env("LLM_API_KEY", key);
-    project.run(&["main.rhai"]).exits(3);
-    project.shell(&format!("! grep -rq {key} home")).exits(0);
-    assert_eq!(
-        project.run(&["resume", "--answer", "x"]).json(),
-        json!([13, 20])
-    );
-}
-
 fn random_value(random: &mut fastrand::Rng, depth: usize) -> Value {
     let text = |random: &mut fastrand::Rng| {
         let parts = [

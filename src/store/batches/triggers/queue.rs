@@ -11,7 +11,7 @@ use crate::data::error::{Error, Kind, Result};
 use crate::data::secret;
 use crate::store::journal::stored_error;
 use crate::store::writer::Durability;
-use crate::store::{JobId, RunId, RunInputs, Status, Store, pieces, unpack};
+use crate::store::{JobId, RunId, RunInputs, Status, Store, unpack};
 
 /// SQL for a row of `open_events` that is among the runs in `?2`, a JSON array or null for all.
 const IS_CHOSEN: &str = "(?2 IS NULL OR run IN (SELECT value FROM json_each(?2)))";
@@ -209,8 +209,8 @@ fn claim(connection: &Connection, job: JobId, run: RunId) -> Result<Claimed> {
     let mut missing_secret = None;
     let mut read = |packed: &str| -> Result<Value> {
         let value = unpack(connection, packed)?;
-        if secret::missing(&value).is_some() && missing_secret.is_none() {
-            missing_secret = secret::missing_from_hidden(&pieces::expand(connection, packed)?);
+        if let Some(name) = secret::missing(&value) {
+            missing_secret = Some(name.to_owned());
         }
         Ok(value)
     };
