@@ -21,7 +21,7 @@ pub enum Event<'a> {
     Warning(&'a str),
     /// Servers' logs and wire detail, shown under `--verbose`.
     Detail(&'a str),
-    #[cfg_attr(not(feature = "local"), expect(dead_code))]
+    #[cfg_attr(not(feature = "local"), allow(dead_code))]
     Download {
         name: &'a str,
         done: u64,
